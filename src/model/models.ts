@@ -1,0 +1,52 @@
+/** US dollars per million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheWrite5m: number;
+  cacheWrite1h: number;
+  cacheRead: number;
+}
+
+export interface ModelFacts {
+  contextWindow: number;
+  maxOutput: number;
+  price: Price;
+  /** The price of the whole request, once its prompt is longer than `above` tokens. */
+  longPrompt?: { above: number; price: Price };
+}
+
+// A cache read is between 2.5% and 10% of the input price, so it is listed; writes are fixed multiples.
+const price = (input: number, output: number, cacheRead: number): Price => ({
+  input,
+  output,
+  cacheWrite5m: input * 1.25,
+  cacheWrite1h: input * 2,
+  cacheRead,
+});
+const large = (price: Price): ModelFacts => ({ contextWindow: 1_000_000, maxOutput: 128_000, price });
+
+/** As published on 2027-01-02. */
+const MODELS = new Map<string, ModelFacts>([
+  ['claude-opus-5-6', large(price(4, 20, 0.2))],
+  ['claude-opus-5-5', large(price(4, 20, 0.2))],
+  ['claude-opus-5', large(price(5, 25, 0.5))],
+  ['claude-opus-4-8', large(price(5, 25, 0.5))],
+  ['claude-opus-4-7', large(price(5, 25, 0.5))],
+  ['claude-opus-4-6', large(price(5, 25, 0.5))],
+  ['claude-sonnet-5-6', large(price(2, 10, 0.1))],
+  ['claude-sonnet-5-5', large(price(2, 10, 0.1))],
+  ['claude-sonnet-5', large(price(2, 10, 0.2))],
+  ['claude-sonnet-4-6', large(price(3, 15, 0.3))],
+  ['claude-fable-5-2', large(price(8, 40, 0.2))],
+  ['claude-fable-5-1', large(price(10, 50, 0.25))],
+  [
+    'claude-haiku-5-5',
+    { ...large(price(0.1, 0.5, 0.01)), longPrompt: { above: 100_000, price: price(0.5, 2.5, 0.05) } },
+  ],
+  ['claude-haiku-4-5', { contextWindow: 200_000, maxOutput: 64_000, price: price(1, 5, 0.1) }],
+]);
+
+/** Also knows a model by its dated id, such as `claude-haiku-4-5-20251001`. */
+export function modelFacts(model: string): ModelFacts | undefined {
+  return MODELS.get(model) ?? MODELS.get(model.replace(/-\d{8}$/, ''));
+}
