@@ -1,0 +1,149 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Rejection } from './api-error.ts';
+import { PromptCache } from './cache.ts';
+import { Exchange, type Outcome } from './exchange.ts';
+import { type Asked, composeReply, type Usage } from './message.ts';
+import { describeModel, findModel, type Model, type ModelOptions } from './models.ts';
+import { asPromptBody, asRequestBody, extraInput, type PromptBody, parseJson, type RequestBody } from './request.ts';
+import { checkLimits, checkPrompt } from './rules/check-prompt.ts';
+import { type Cue, ScriptPlayer } from './script.ts';
+import { Sent } from './sent.ts';
+import { fail, isMessageTurn, reply, type Turn } from './turns.ts';
+
+const MOST_BODY_BYTES = 128 * 1024 * 1024;
+const PROBE_ANSWER = reply({ content: 'Hello there.', thinking: false });
+
+export interface SeenRequest extends Outcome {
+  body: RequestBody;
+  /** When it arrived, in milliseconds since the epoch. */
+  at: number;
+  /** Of the whole reply, even if that was then broken. */
+  usage?: Usage;
+  /** Whether `max_tokens` was at most 1, so that the script was not used. */
+  probe: boolean;
+}
+
+/** A 404 that the test asked for, and so no fault of the request. */
+class Retired extends Rejection {}
+
+/** The endpoints, and all that they remember. */
+export class FakeApi {
+  readonly requests: SeenRequest[] = [];
+  readonly rejected: string[] = [];
+  readonly retired = new Set<string>();
+  player = new ScriptPlayer([]);
+  outage: Turn | undefined;
+  readonly #sent = new Sent();
+  readonly #cache: PromptCache;
+  readonly #options: ModelOptions;
+
+  constructor(options: ModelOptions & { cacheTtlMs?: number }) {
+    this.#options = options;
+    this.#cache = new PromptCache(options.cacheTtlMs);
+  }
+
+  async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const seen: SeenRequest = { body: {} as RequestBody, status: 0, at: Date.now(), probe: false };
+    const exchange = new Exchange(response, seen);
+    try {
+      await this.#route(request, exchange, seen);
+    } catch (error) {
+      if (response.headersSent) return void response.destroy();
+      if (!(error instanceof Rejection)) {
+        return exchange.sendFault(fail(400, { message: `The fake Claude could not answer. ${String(error)}` }));
+      }
+      if (!(error instanceof Retired)) this.rejected.push(error.message);
+      await exchange.sendFault(fail(error.status, { message: error.message }));
+    }
+  }
+
+  async #route(request: IncomingMessage, exchange: Exchange, seen: SeenRequest): Promise<void> {
+    const route = `${request.method} ${request.url?.split('?')[0]}`;
+    const text = await readBody(request);
+    if (route === 'POST /v1/messages') return this.#createMessage(request, text, exchange, seen);
+
+    const modelId = /^GET \/v1\/models\/([^/]+)$/.exec(route)?.[1];
+    if (!modelId && route !== 'POST /v1/messages/count_tokens') {
+      return exchange.sendFault(fail(404, { message: `The fake Claude does not serve ${route}.` }));
+    }
+    checkKey(request);
+    if (this.outage && !isMessageTurn(this.outage)) return exchange.sendFault(this.outage);
+    if (modelId) return exchange.sendJson(describeModel(this.#model(decodeURIComponent(modelId))));
+
+    const body = asPromptBody(parseJson(withinLimit(text)));
+    checkBetas(request, body);
+    exchange.sendJson({ input_tokens: checkPrompt(body, this.#model(body.model), this.#sent).tokens });
+  }
+
+  async #createMessage(
+    request: IncomingMessage,
+    text: string | undefined,
+    exchange: Exchange,
+    seen: SeenRequest,
+  ): Promise<void> {
+    seen.at = Date.now();
+    this.requests.push(seen);
+    seen.body = parseJson(withinLimit(text)) as RequestBody;
+    checkKey(request);
+    const body = asRequestBody(seen.body);
+    seen.probe = body.max_tokens <= 1;
+    checkBetas(request, body);
+    const model = this.#model(body.model);
+    const prompt = checkPrompt(body, model, this.#sent);
+    checkLimits(body, prompt, model);
+    await this.#answer({ body, prompt, model }, exchange, seen);
+  }
+
+  async #answer(asked: Asked, exchange: Exchange, seen: SeenRequest): Promise<void> {
+    const { body, prompt, model } = asked;
+    const cached = this.#cache.lookUp(body, prompt, model);
+    const unscripted = this.outage ?? (seen.probe ? PROBE_ANSWER : undefined);
+    const { turn, served }: Cue = unscripted ? { turn: unscripted } : await this.player.next(body, prompt);
+
+    if (turn.kind === 'raw') {
+      this.#sent.noteRaw(turn.body, prompt);
+      served?.([]);
+    }
+    if (!isMessageTurn(turn)) return exchange.sendFault(turn);
+
+    const composed = composeReply(turn, asked, cached.usage);
+    const { content, stop_reason, usage } = composed.message;
+    this.#sent.noteReply(content, stop_reason, prompt);
+    served?.(content);
+    seen.usage = usage;
+    if (body.stream) return exchange.sendStream(composed, turn, cached.write);
+    return exchange.sendWhole(composed, turn, cached.write);
+  }
+
+  #model(id: string): Model {
+    if (this.retired.has(id)) throw new Retired(`model: ${id}`, 404);
+    const model = findModel(id, this.#options);
+    if (!model) throw new Rejection(`model: ${id}`, 404);
+    return model;
+  }
+}
+
+/** Undefined if too large. Such a body is still read to its end, or the client would not see the answer. */
+async function readBody(request: IncomingMessage): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes <= MOST_BODY_BYTES) chunks.push(chunk);
+  }
+  return bytes <= MOST_BODY_BYTES ? Buffer.concat(chunks).toString() : undefined;
+}
+
+function withinLimit(text: string | undefined): string {
+  if (text === undefined) throw new Rejection('Request exceeds the maximum size', 413);
+  return text;
+}
+
+function checkKey({ headers }: IncomingMessage): void {
+  if (headers['x-api-key'] || /^Bearer \S/i.test(headers.authorization ?? '')) return;
+  throw new Rejection('x-api-key header is required', 401);
+}
+
+function checkBetas({ headers }: IncomingMessage, body: PromptBody): void {
+  if (body.context_management && !headers['anthropic-beta']) throw extraInput('context_management');
+}

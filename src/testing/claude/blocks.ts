@@ -1,0 +1,42 @@
+import { createHash, randomBytes } from 'node:crypto';
+
+export interface CacheMarker {
+  type: 'ephemeral';
+  ttl?: '5m' | '1h';
+}
+
+/** A content block of any type, with the fields that the fake reads. */
+export interface Block {
+  type: string;
+  text?: string;
+  thinking?: string;
+  signature?: string;
+  data?: string;
+  id?: string;
+  name?: string;
+  input?: unknown;
+  tool_use_id?: string;
+  is_error?: boolean;
+  content?: unknown;
+  cache_control?: CacheMarker | null;
+  [field: string]: unknown;
+}
+
+/** Content as blocks: a string stands for one text block. */
+export function blocksOf(content: unknown): Block[] {
+  if (typeof content === 'string') return content === '' ? [] : [{ type: 'text', text: content }];
+  return Array.isArray(content) ? content : [];
+}
+
+export const isThinking = ({ type }: Block): boolean => type === 'thinking' || type === 'redacted_thinking';
+export const isCall = ({ type }: Block): boolean => type === 'tool_use';
+export const isResult = ({ type }: Block): boolean => type === 'tool_result';
+export const textOf = (blocks: Block[]): string => blocks.map(({ text }) => text ?? '').join('');
+
+export const randomId = (prefix: string): string => `${prefix}_01${randomBytes(11).toString('hex')}`;
+
+export function digest(...parts: string[]): string {
+  const hash = createHash('sha256');
+  for (const part of parts) hash.update(part).update('\0');
+  return hash.digest('base64url').slice(0, 22);
+}

@@ -1,0 +1,55 @@
+import { Rejection } from '../api-error.ts';
+import { checkMarkers } from '../cache.ts';
+import type { Model } from '../models.ts';
+import { type Prompt, readPrompt } from '../prompt.ts';
+import type { PromptBody, RequestBody } from '../request.ts';
+import { declaresTool, type Sent } from '../sent.ts';
+import { checkThinking } from '../signatures.ts';
+import { checkContent } from './content.ts';
+import { checkConversation } from './conversation.ts';
+import { checkTools } from './tools.ts';
+
+/** Throws a Rejection for the first rule of the API that a request breaks. */
+export function checkPrompt(body: PromptBody, model: Model, sent: Sent): Prompt {
+  checkContent(body, sent);
+  checkTools(body);
+  const prompt = readPrompt(body);
+  checkSettings(body, prompt, model);
+  checkConversation(prompt, model, sent);
+  checkMarkers(body, prompt);
+  checkThinking(prompt, model, sent);
+  return prompt;
+}
+
+/** The limits that `count_tokens` does not apply. */
+export function checkLimits({ max_tokens, thinking }: RequestBody, prompt: Prompt, model: Model): void {
+  if (max_tokens > model.maxOutput) {
+    throw new Rejection(
+      `max_tokens: ${max_tokens} > ${model.maxOutput}, which is the maximum allowed number of output tokens for ${model.id}`,
+    );
+  }
+  if (thinking?.type === 'enabled' && thinking.budget_tokens >= max_tokens) {
+    throw new Rejection('`max_tokens` must be greater than `thinking.budget_tokens`');
+  }
+  if (prompt.tokens > model.contextWindow) {
+    throw new Rejection(`prompt is too long: ${prompt.tokens} tokens > ${model.contextWindow} maximum`);
+  }
+}
+
+function checkSettings({ tool_choice, thinking, output_config }: PromptBody, prompt: Prompt, model: Model): void {
+  if (thinking && !model.thinkingTypes.includes(thinking.type)) {
+    throw new Rejection(`"thinking.type.${thinking.type}" is not supported for this model.`);
+  }
+  const effort = output_config?.effort;
+  if (effort && !model.efforts.includes(effort)) {
+    const levels = model.efforts.join(', ') || 'none';
+    throw new Rejection(`This model does not support effort level '${effort}'. Supported levels: ${levels}.`);
+  }
+
+  if (tool_choice?.type !== 'any' && tool_choice?.type !== 'tool') return;
+  if (!model.forcedTool) throw new Rejection('tool_choice: type "tool" and "any" are not supported for this model.');
+  if (thinking?.type === 'enabled') throw new Rejection('Thinking may not be enabled when tool_choice forces a tool.');
+  if (tool_choice.type === 'tool' && !declaresTool(prompt, tool_choice.name)) {
+    throw new Rejection(`tool_choice.name: Tool '${tool_choice.name}' not found in provided tools`);
+  }
+}

@@ -1,0 +1,19 @@
+export type { RequestBody } from './claude/request.ts';
+export type { Script, ScriptRequest } from './claude/script.ts';
+export { loadScript } from './claude/script-file.ts';
+export { type FakeClaude, type FakeClaudeOptions, type SeenRequest, startFakeClaude } from './claude/server.ts';
+export {
+  broken,
+  callTool,
+  callTools,
+  dropConnection,
+  fail,
+  once,
+  rateLimited,
+  raw,
+  replay,
+  reply,
+  say,
+  slow,
+  type Turn,
+} from './claude/turns.ts';
