@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import type { Json, JsonObject } from './json.ts';
+
+/** A content block. Its other fields, known or not, are kept as they came. */
+export interface Block {
+  type: string;
+  [field: string]: unknown;
+}
+
+export interface ToolUse extends Block {
+  type: 'tool_use';
+  id: string;
+  name: string;
+  input: JsonObject;
+}
+
+export interface Message {
+  role: 'user' | 'assistant';
+  content: Block[];
+}
+
+/** What the model is shown for a goal or a result. */
+export type Content = string | Block[];
+
+const LARGEST_IMAGE_CHARS = 5 * 1024 * 1024;
+const words = z.string().regex(/\S/);
+const base64 = z.string().regex(/^[A-Za-z0-9+/]+={0,2}$/);
+const linked = z.strictObject({ type: z.literal('url'), url: z.url({ protocol: /^https$/ }) });
+const encoded = (mediaTypes: string[], data: z.ZodString) =>
+  z.strictObject({ type: z.literal('base64'), media_type: z.enum(mediaTypes), data });
+
+const image = encoded(['image/jpeg', 'image/png', 'image/gif', 'image/webp'], base64.max(LARGEST_IMAGE_CHARS));
+const plainText = z.strictObject({ type: z.literal('text'), media_type: z.literal('text/plain'), data: words });
+
+// Strict, because one block that the API refuses would fail every later request of the run.
+const sendable = z
+  .array(
+    z.discriminatedUnion('type', [
+      z.strictObject({ type: z.literal('text'), text: words }),
+      z.strictObject({ type: z.literal('image'), source: z.union([image, linked]) }),
+      z.strictObject({
+        type: z.literal('document'),
+        source: z.union([encoded(['application/pdf'], base64), plainText, linked]),
+        title: words.max(500).optional(),
+        context: words.optional(),
+      }),
+    ]),
+  )
+  .min(1);
+
+/** Valid blocks are sent as content, text as it is, and other JSON as text. */
+export function toContent(value: Json): Content {
+  if (typeof value === 'string') return value;
+  const looksLikeBlocks = Array.isArray(value) && typeof (value[0] as JsonObject | null)?.type === 'string';
+  return looksLikeBlocks && sendable.safeParse(value).success ? (value as Block[]) : JSON.stringify(value);
+}
+
+export function userMessage(content: Content): Message {
+  return { role: 'user', content: typeof content === 'string' ? [{ type: 'text', text: content }] : content };
+}
+
+export function isToolUse(block: Block): block is ToolUse {
+  return block.type === 'tool_use';
+}
+
+export function textsOf(blocks: Block[]): string[] {
+  return blocks.flatMap((block) => (block.type === 'text' && typeof block.text === 'string' ? [block.text] : []));
+}

@@ -1,0 +1,125 @@
+/**
+ * A run's journal is one append-only list of JSON entries. Messages are stored exactly as they are sent. Every
+ * other entry is a note, which explains the messages since the note before it and repeats nothing that they hold.
+ */
+import { type Block, type Content, isToolUse, type Message, type ToolUse, textsOf } from './content.ts';
+import type { Json } from './json.ts';
+import type { Call, CallError, Reason, RunEvent, Status, Step, Usage } from './run.ts';
+
+export type Note = { at: number } & (
+  | { type: 'goal'; goal: Json }
+  | { type: 'status'; status: Status; reason?: Reason; message?: string }
+  | StepNote
+  | { type: 'restart' }
+);
+
+/** What a reply was and cost, whether or not it was kept. */
+export interface ReplyFacts {
+  model: string;
+  stopReason: string | null;
+  usage: Usage;
+  costUsd: number | null;
+  ms: number;
+}
+
+export interface StepNote extends ReplyFacts {
+  type: 'step';
+  number: number;
+  worker?: string;
+  dropped?: string;
+  /** One for each `tool_use` block, in order. */
+  calls?: CallNote[];
+}
+
+export interface CallNote {
+  ms?: number;
+  result?: Json;
+  /** Set in place of `result` when the model saw all of it, as it is or as JSON text. */
+  seen?: 'as_is' | 'as_json';
+  error?: CallError;
+  repeat?: number;
+  replayed?: true;
+}
+
+/** How a call came out. `shown` is missing for an error, and for a result that no worker has projected yet. */
+export interface CallOutcome extends Omit<CallNote, 'seen'> {
+  shown?: Content;
+  /** Said to the model after the result. */
+  remark?: string;
+}
+
+export interface Reply extends ReplyFacts {
+  content: Block[];
+}
+
+/** A step whose reply is saved, and some of whose calls may have run. */
+export interface OpenStep {
+  reply: Reply;
+  outcomes: Map<string, CallOutcome>;
+  /** The keys of the writes that began and have no outcome, by call id. */
+  intents: Map<string, string>;
+  /** The run is to go on from elsewhere, so the calls that are left are closed and not run. */
+  abandoned: boolean;
+}
+
+/** Entries are told apart by their first bytes, so that a worker need not parse what it only sends on. */
+export function entryKind(entry: Buffer): 'user' | 'assistant' | Note['type'] {
+  return entry.toString('latin1', 9, entry.indexOf('"', 9)) as 'user' | 'assistant' | Note['type'];
+}
+
+/** The events in `entries`, which start at index `first` of the journal, just after a note. */
+export function readEvents(entries: Buffer[], first: number): RunEvent[] {
+  const events: RunEvent[] = [];
+  let messages: Message[] = [];
+  for (const [offset, bytes] of entries.entries()) {
+    const entry: Message | Note = JSON.parse(bytes.toString());
+    if ('role' in entry) {
+      messages.push(entry);
+      continue;
+    }
+    const stamp = { id: first + offset, at: new Date(entry.at).toISOString() };
+    if (entry.type === 'step') events.push({ ...stamp, type: 'step', step: readStep(entry, messages) });
+    else if (entry.type === 'status') events.push({ reason: null, message: null, ...entry, ...stamp });
+    else events.push({ ...entry, ...stamp });
+    messages = [];
+  }
+  return events;
+}
+
+export function readOpenStep({ reply, outcomes }: OpenStep, number: number): Step {
+  const calls = reply.content.filter(isToolUse).map(({ id }) => outcomes.get(id) ?? {});
+  return readStep({ ...reply, type: 'step', number, calls }, [{ role: 'assistant', content: reply.content }]);
+}
+
+function readStep(note: StepNote, [reply, results]: Message[]): Step {
+  const blocks = reply?.role === 'assistant' ? reply.content : [];
+  const shown = (index: number): Content | null => (results?.content[index]?.content as Content | undefined) ?? null;
+  return {
+    number: note.number,
+    model: note.model,
+    stopReason: note.stopReason,
+    dropped: note.dropped ?? null,
+    text: textsOf(blocks).join(''),
+    calls: blocks.filter(isToolUse).map((use, index) => readCall(use, note.number, note.calls?.[index], shown(index))),
+    usage: note.usage,
+    costUsd: note.costUsd,
+    durationMs: note.ms,
+    worker: note.worker ?? null,
+  };
+}
+
+export function readCall(use: ToolUse, step: number, note: CallNote = {}, shown: Content | null = null): Call {
+  const seenResult = note.seen === 'as_json' ? JSON.parse(shown as string) : shown;
+  return {
+    callId: use.id,
+    tool: use.name,
+    input: use.input,
+    step,
+    result: note.seen ? seenResult : (note.result ?? null),
+    shown,
+    error: note.error ?? null,
+    durationMs: note.ms ?? null,
+    repeat: note.repeat ?? null,
+    replayed: note.replayed ?? false,
+  };
+}

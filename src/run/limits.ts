@@ -1,0 +1,18 @@
+const KB = 1024;
+const MB = 1024 * KB;
+
+/** The stated limits. Input past one is refused; a result past one is cut and marked. */
+export const LIMITS = {
+  idChars: 256,
+  goalBytes: 10 * MB,
+  contextBytes: 256 * KB,
+  nesting: 100,
+  storedResultBytes: 16 * MB,
+  shownCharsPerCall: 100_000,
+  shownCharsPerStep: 400_000,
+  pageSize: 1000,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  return bytes >= MB ? `${Number((bytes / MB).toFixed(1))} MB` : `${Math.ceil(bytes / KB)} KB`;
+}
