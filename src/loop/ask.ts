@@ -1,0 +1,48 @@
+import type { ReplyFacts } from '../run/journal.ts';
+import { addUsage, type Totals } from '../run/run.ts';
+import type { Answer, ClaimedStep, Model, Next } from './ports.ts';
+
+/** Asks for the run's next reply, and counts what that cost whatever becomes of it. */
+export async function ask(step: ClaimedStep, model: Model, lastWords?: Buffer): Promise<Answer> {
+  const { agent, binding, counts, history } = step;
+  const answer = await model.ask(
+    {
+      ...binding,
+      messages: lastWords ? [...history.messages, lastWords] : history.messages,
+      maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
+      lastTurn: lastWords !== undefined,
+    },
+    step.signal,
+  );
+
+  const retired = answer.kind === 'account_fault' && answer.unknownModel && binding.model !== agent.model;
+  if (retired) {
+    step.binding = { ...binding, model: agent.model, effort: agent.effort };
+    return ask(step, model, lastWords);
+  }
+
+  const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+  if (spent) countSpending(step.totals, spent);
+  if (answer.kind === 'reply') counts.retry = undefined;
+  return answer;
+}
+
+function countSpending(totals: Totals, { usage, costUsd }: ReplyFacts): void {
+  totals.usage = addUsage(totals.usage, usage);
+  totals.costUsd = totals.costUsd === null || costUsd === null ? null : Number((totals.costUsd + costUsd).toFixed(10));
+}
+
+const FIRST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 60_000;
+
+/** The queue retries, not the SDK, so that the wait holds no slot and survives the worker. */
+export function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Next {
+  const { attempts, since } = counts.retry ?? { attempts: 0, since: Date.now() };
+  counts.retry = { attempts: attempts + 1, since };
+  if (Date.now() - since >= retryMs) {
+    const message = `The model still failed after ${attempts + 1} attempts. Redrive the run when it is back. ${cause}`;
+    return { kind: 'end', status: 'failed', reason: 'model_unavailable', message };
+  }
+  const delayMs = Math.min(FIRST_DELAY_MS * 2 ** attempts, LONGEST_DELAY_MS, retryMs / 10);
+  return { kind: 'wait', reason: 'retry', message: cause, forMs: Math.ceil(delayMs * (0.75 + Math.random() / 2)) };
+}

@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ExecuteContext } from '../agent/tool.ts';
+import { isToolError } from '../agent/tool-error.ts';
+import type { CallOutcome } from '../run/journal.ts';
+import { fingerprint, toJson } from '../run/json.ts';
+import { type Attempt, attempt } from './attempt.ts';
+import { describeFailure } from './call-errors.ts';
+import { type Admitted, type CallResult, contextOf } from './checks.ts';
+import { project } from './results.ts';
+
+export const MOST_ATTEMPTS = 3;
+
+/** Runs a `read` or `idempotent` call: one that can safely run again, so that any failure is just an error. */
+export async function runRepeatable(call: Admitted): Promise<CallResult> {
+  const { tool, step } = call;
+  const started = performance.now();
+  for (let attempts = 1; ; attempts += 1) {
+    if (step.signal.aborted) return { kind: 'interrupted' };
+    // Only a read is interrupted: a write that has begun is left to finish.
+    const interrupt = tool.effect === 'read' ? step.signal : undefined;
+    const result = await attempt(
+      execution(call, () => idempotencyKey(call)),
+      tool.timeoutMs,
+      interrupt,
+    );
+    if (result.kind === 'interrupted') return result;
+    if (attempts === MOST_ATTEMPTS || !asksForRetry(result)) {
+      return { kind: 'outcome', outcome: await outcomeOf(result, call, started) };
+    }
+    await backOff(attempts, step.signal);
+  }
+}
+
+export function execution(call: Admitted, key: () => string): (controller: AbortController) => unknown {
+  return (controller) => {
+    const ctx = Object.defineProperty(contextOf(call, controller), 'idempotencyKey', { get: key, enumerable: true });
+    return call.tool.execute(call.input, ctx as ExecuteContext<unknown>);
+  };
+}
+
+export function idempotencyKey({ tool, input, step, ownKey }: Admitted): string {
+  return fingerprint([step.namespace, tool.name, ...(ownKey === undefined ? [step.uid, toJson(input)] : [ownKey])]);
+}
+
+export function asksForRetry(result: Attempt<unknown>): boolean {
+  return result.kind === 'threw' && isToolError(result.thrown) && result.thrown.retryable;
+}
+
+/** False if the step was interrupted meanwhile. */
+export function backOff(attempts: number, signal: AbortSignal): Promise<boolean> {
+  return sleep(200 * 4 ** (attempts - 1) * (0.75 + Math.random() / 2), true, { signal }).catch(() => false);
+}
+
+export async function outcomeOf(result: Attempt<unknown>, { tool }: Admitted, started: number): Promise<CallOutcome> {
+  const ms = Math.round(performance.now() - started);
+  return result.kind === 'returned'
+    ? { ms, ...(await project(result.value, tool)) }
+    : { ms, error: describeFailure(result) };
+}

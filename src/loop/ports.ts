@@ -1,0 +1,133 @@
+/** What a step is given, what it may ask for, and what it gives back. */
+import type { Agent, Effort, Prompt } from '../agent/agent.ts';
+import type { Message } from '../run/content.ts';
+import type { CallOutcome, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
+import type { Json, JsonObject } from '../run/json.ts';
+import type { EndReason, EndStatus, PendingCall, Totals, WaitReason } from '../run/run.ts';
+import type { History } from './history.ts';
+
+export interface ClaimedStep {
+  readonly runId: string;
+  /** Random. Unlike the id, it never comes back after the run has been deleted. */
+  readonly uid: string;
+  readonly namespace: string;
+  readonly agent: Agent;
+  readonly context: JsonObject;
+  readonly history: History;
+  readonly open?: OpenStep;
+  /** Aborts the model and the reads, never a write. */
+  readonly signal: AbortSignal;
+  // The step updates these three, and each save stores them.
+  binding: Binding;
+  readonly totals: Totals;
+  readonly counts: Counts;
+}
+
+/** Today's until the run keeps a reply, and frozen from then on. */
+export interface Binding {
+  prompt: Prompt;
+  model: string;
+  effort?: Effort;
+}
+
+/** What the limits count. A redrive resets it. */
+export interface Counts {
+  steps?: number;
+  /** The latest steps' hashes. */
+  prints?: string[];
+  /** Replies dropped since the last kept one, by cause. */
+  dropped?: Partial<Record<EndReason, number>>;
+  retry?: { attempts: number; since: number };
+  /** The run has been stopped, and has one last turn to say what is unresolved. */
+  stopping?: Ending;
+}
+
+export interface StepPorts {
+  model: Model;
+  record: StepRecord;
+  /** How long a model that fails is retried. */
+  retryMs: number;
+}
+
+export interface Model {
+  ask(question: Question, signal: AbortSignal): Promise<Answer>;
+}
+
+export interface Question extends Binding {
+  /** Each is the JSON of one message. */
+  messages: Buffer[];
+  maxTokens: number;
+  lastTurn?: boolean;
+}
+
+export interface ModelReply extends Reply {
+  /** A refusal's category and explanation. */
+  stopDetails?: { category?: string | null; explanation?: string | null } | null;
+  /** The request allowed as many tokens as the model can write. */
+  atCeiling: boolean;
+}
+
+export type Answer = { kind: 'reply'; reply: ModelReply } | (ModelFault & { partial?: ReplyFacts });
+
+export type ModelFault =
+  { kind: 'transient'; message: string } | { kind: 'rejected'; reason: EndReason; message: string } | HandBack;
+
+/** Not this run's fault: the step keeps its place and uses no attempt. */
+export type HandBack =
+  | { kind: 'rate_limited'; model: string; forMs: number; message: string }
+  | { kind: 'account_fault'; model: string; unknownModel: boolean; message: string }
+  | { kind: 'interrupted' };
+
+/** Each method that writes throws if the run has passed to another worker, but for `endWrite`. */
+export interface StepRecord {
+  saveReply(reply: Reply): Promise<void>;
+  saveOutcomes(outcomes: Map<string, CallOutcome>): Promise<void>;
+  beginWrite(write: Write): Promise<WriteState>;
+  /** An outcome with an error means that nothing happened. */
+  endWrite(write: Write, outcome: CallOutcome): Promise<void>;
+  anotherWorkerHas(tool: string): Promise<boolean>;
+}
+
+export interface Write {
+  callId: string;
+  key: string;
+  /** The key is the tool's own, so it outlives the run. */
+  shared: boolean;
+  input: Json;
+  /** For how long after its first attempt an unfinished write may run again. */
+  rerunMs: number;
+}
+
+export type WriteState =
+  /** `rerun`: an earlier attempt may have happened. */
+  | { kind: 'go'; rerun: boolean }
+  | { kind: 'unknown' }
+  | { kind: 'in_use'; runId: string; forMs: number }
+  /** `input` and `outcome` are gone once the run that made the write has been deleted. */
+  | { kind: 'done'; byThisCall: boolean; input?: Json; outcome?: CallOutcome };
+
+export interface Ending {
+  status: EndStatus;
+  reason: EndReason;
+  message?: string;
+  output?: Json;
+  unresolved?: string;
+}
+
+export interface Waiting {
+  reason: WaitReason;
+  message: string;
+  /** Without it the run has no job until something wakes it. */
+  forMs?: number;
+  pending?: PendingCall[];
+  /** An exception's text and stack, for the log and the record. */
+  detail?: string;
+}
+
+export type Next = { kind: 'continue' } | ({ kind: 'wait' } & Waiting) | ({ kind: 'end' } & Ending) | HandBack;
+
+export interface StepOutcome {
+  next: Next;
+  /** Appending closes the open step. */
+  append?: { messages: Message[]; note: StepNote };
+}

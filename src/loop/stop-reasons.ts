@@ -1,0 +1,93 @@
+import { type Block, isToolUse, type ToolUse, textsOf } from '../run/content.ts';
+import { nestsTooDeep } from '../run/json.ts';
+import type { EndReason } from '../run/run.ts';
+import type { ClaimedStep, Ending, ModelReply, Next } from './ports.ts';
+
+export type Verdict =
+  | { kind: 'calls'; content: Block[] }
+  | { kind: 'keep'; content: Block[]; next: Next }
+  /** `tell` is a user message to add before asking again. */
+  | { kind: 'drop'; cause: string; next: Next; tell?: string };
+
+/** Decides what a reply does to its run, from the stop reason and typed blocks, never from prose. */
+export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
+  switch (reply.stopReason) {
+    case 'tool_use': {
+      const content = sendable(reply.content);
+      const flaw = findFlaw(content.filter(isToolUse), step);
+      return flaw ? askAgain(step, 'invalid_reply', 2, flaw) : { kind: 'calls', content };
+    }
+    case 'end_turn':
+    case 'stop_sequence': {
+      const output = textsOf(reply.content).join('');
+      if (!output.trim()) return askForAnswer(step);
+      const next: Next = { kind: 'end', status: 'completed', reason: 'end_turn', output };
+      return { kind: 'keep', content: withoutCalls(reply.content), next };
+    }
+    case 'pause_turn': {
+      const content = withoutCalls(reply.content);
+      return content.length > 0 ? { kind: 'keep', content, next: { kind: 'continue' } } : askForAnswer(step);
+    }
+    case 'max_tokens': {
+      const advice = reply.atCeiling ? 'Ask for less at a time.' : 'Raise maxTokens, or ask for less at a time.';
+      const message = `The reply was cut after ${reply.usage.output_tokens} tokens. ${advice}`;
+      return askAgain(step, 'truncated', reply.atCeiling ? 0 : 2, message);
+    }
+    case 'schema_enforcement_failed':
+      return askAgain(step, 'invalid_reply', 2, 'The model could not make its reply fit the schema.');
+    case 'refusal': {
+      const { category, explanation } = reply.stopDetails ?? {};
+      const message = `The model refused${category ? ` (${category})` : ''}. ${explanation ?? ''}`.trim();
+      return end({ status: 'refused', reason: 'refusal', message });
+    }
+    case 'model_context_window_exceeded': {
+      const message = "The model's context window filled up. Give it smaller results, or a smaller task.";
+      return end({ status: 'failed', reason: 'context_window', message });
+    }
+    default: {
+      const message = `The model stopped for a reason that this version does not know: ${reply.stopReason}.`;
+      return end({ status: 'failed', reason: 'unknown_stop_reason', message });
+    }
+  }
+}
+
+function findFlaw(calls: ToolUse[], { history }: ClaimedStep): string | undefined {
+  if (calls.length === 0) return 'The model stopped to call a tool, but named none.';
+  const ids = new Set<string>();
+  for (const { id, name, input } of calls) {
+    if (typeof id !== 'string' || !/^[\w-]+$/.test(id)) return 'The model sent a call with no usable id.';
+    if (ids.has(id) || history.callIds.has(id)) return `The model used the call id ${id} twice.`;
+    if (typeof name !== 'string' || !name) return 'The model sent a call with no name.';
+    const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
+    if (!isObject || nestsTooDeep(input)) return 'The model sent a call whose input is not a usable JSON object.';
+    ids.add(id);
+  }
+  return undefined;
+}
+
+function askForAnswer(step: ClaimedStep): Verdict {
+  // The same request tends to come back empty again.
+  return askAgain(step, 'empty_reply', 1, 'The model gave an empty reply twice.', 'Please give your answer now.');
+}
+
+function askAgain({ counts }: ClaimedStep, reason: EndReason, most: number, message: string, tell?: string): Verdict {
+  const times = counts.dropped?.[reason] ?? 0;
+  if (times >= most) return end({ status: 'failed', reason, message });
+  counts.dropped = { ...counts.dropped, [reason]: times + 1 };
+  return { kind: 'drop', cause: reason, next: { kind: 'continue' }, tell };
+}
+
+function end(ending: Ending): Verdict {
+  return { kind: 'drop', cause: ending.reason, next: { kind: 'end', ...ending } };
+}
+
+// Calls run only on `tool_use`, and one that stayed unanswered would spoil the next request.
+function withoutCalls(content: Block[]): Block[] {
+  return sendable(content.filter((block) => !isToolUse(block)));
+}
+
+// The API sends what it will not take back: blank text, and thinking at the very end.
+function sendable(content: Block[]): Block[] {
+  const blocks = content.filter((block) => block.type !== 'text' || textsOf([block])[0]?.trim());
+  return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
+}

@@ -1,0 +1,108 @@
+import Anthropic from '@anthropic-ai/sdk';
+import type { Answer, Model, Question } from '../loop/ports.ts';
+import { StepherdError } from '../run/errors.ts';
+import type { ReplyFacts } from '../run/journal.ts';
+import { measure } from './cost.ts';
+import { classifyFault } from './faults.ts';
+import { modelFacts } from './models.ts';
+import { requestBody } from './request.ts';
+import { ReplyStream } from './stream.ts';
+import { Transport } from './transport.ts';
+
+/** The part of an SDK client that is used, so that any copy of the SDK fits, and its Bedrock and Vertex clients. */
+export interface AnthropicClient {
+  messages: { create(params: never, options: never): { asResponse(): Promise<Response> } };
+}
+
+export interface ClaudeOptions {
+  /** A client of your own, in place of `apiKey` and `baseUrl`. */
+  anthropic?: AnthropicClient;
+  /** Default: `ANTHROPIC_API_KEY`. */
+  apiKey?: string;
+  /** Default: `ANTHROPIC_BASE_URL`, or else the Claude API. */
+  baseUrl?: string;
+  /** A stream with no bytes for this long is cut and retried. Default: 300,000. */
+  idleMs?: number;
+}
+
+/** Claude over HTTP. The SDK supplies credentials, headers and errors; the body and the events are handled here. */
+export class Claude implements Model {
+  readonly #client: AnthropicClient;
+  readonly #transport?: Transport;
+  readonly #idleMs: number;
+
+  constructor({ anthropic, apiKey, baseUrl, idleMs = 300_000 }: ClaudeOptions) {
+    this.#idleMs = idleMs;
+    if (anthropic) {
+      this.#client = anthropic;
+      return;
+    }
+    this.#transport = new Transport();
+    const client = new Anthropic({ apiKey, baseURL: baseUrl, fetch: this.#transport.fetch });
+    if (!client.apiKey && !client.authToken) {
+      throw new StepherdError(
+        'no_api_key',
+        'There is no Claude API key: set ANTHROPIC_API_KEY in the environment or in .env.',
+      );
+    }
+    this.#client = client;
+  }
+
+  async ask(question: Question, signal: AbortSignal): Promise<Answer> {
+    if (signal.aborted) return { kind: 'interrupted' };
+    const ceiling = modelFacts(question.model)?.maxOutput ?? Number.POSITIVE_INFINITY;
+    const maxTokens = Math.min(question.maxTokens, ceiling);
+    const stream = new ReplyStream();
+    const started = performance.now();
+    const facts = (): ReplyFacts => ({
+      model: stream.model ?? question.model,
+      stopReason: stream.stopReason,
+      ...measure(stream.usage, stream.model, question.model),
+      ms: Math.round(performance.now() - started),
+    });
+
+    try {
+      await this.#send({ ...question, maxTokens }, stream, signal);
+      const { stopDetails } = stream;
+      return {
+        kind: 'reply',
+        reply: { ...facts(), content: stream.finish(), stopDetails, atCeiling: maxTokens === ceiling },
+      };
+    } catch (error) {
+      const fault = signal.aborted ? { kind: 'interrupted' as const } : classifyFault(error, question.model);
+      return stream.model === undefined ? fault : { ...fault, partial: facts() };
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#transport?.close();
+  }
+
+  async #send(question: Question, stream: ReplyStream, signal: AbortSignal): Promise<void> {
+    const request = new AbortController();
+    const abort = (): void => request.abort();
+    const idle = setTimeout(abort, this.#idleMs);
+    signal.addEventListener('abort', abort);
+    try {
+      const body = requestBody(question);
+      const params = { model: question.model, max_tokens: question.maxTokens, messages: [], stream: true };
+      const options = {
+        // The Bedrock and Vertex clients rewrite the body, and can do so only for a string.
+        body: this.#transport ? body : body.toString(),
+        headers: { 'content-type': 'application/json' },
+        maxRetries: 0,
+        signal: request.signal,
+      };
+      const response = await this.#client.messages.create(params as never, options as never).asResponse();
+      for await (const chunk of response.body ?? []) {
+        idle.refresh();
+        stream.write(chunk);
+      }
+    } catch (error) {
+      throw request.signal.aborted ? new Error(`The stream was silent for ${this.#idleMs} ms`) : error;
+    } finally {
+      clearTimeout(idle);
+      signal.removeEventListener('abort', abort);
+    }
+  }
+}

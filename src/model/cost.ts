@@ -1,0 +1,45 @@
+import { addUsage, NO_USAGE, type Usage } from '../run/run.ts';
+import { type ModelFacts, modelFacts } from './models.ts';
+
+/** Usage as the API reports it. */
+export interface ApiUsage extends Partial<Record<keyof Usage, number | null>> {
+  cache_creation?: { ephemeral_1h_input_tokens?: number } | null;
+  server_tool_use?: { web_search_requests?: number } | null;
+  /** When the server ran the model more than once, only these hold all of it. */
+  iterations?: ApiUsage[] | null;
+  inference_geo?: string | null;
+  speed?: string | null;
+}
+
+const USD_PER_SEARCH = 0.01;
+
+/** A reply's tokens and dollars, at the price of the model that answered, or else of the one that was asked. */
+export function measure(
+  reported: ApiUsage,
+  answered: string | undefined,
+  asked: string,
+): { usage: Usage; costUsd: number | null } {
+  const passes = reported.iterations?.length ? reported.iterations : [reported];
+  const usage = passes.reduce(addUsage, NO_USAGE);
+  const facts = modelFacts(answered ?? asked) ?? modelFacts(asked);
+  if (!facts) return { usage, costUsd: null };
+
+  const multiplier = (reported.inference_geo === 'us' ? 1.1 : 1) * (reported.speed === 'fast' ? 2 : 1);
+  const tokensUsd = passes.reduce((sum, pass) => sum + priceTokens(pass, facts), 0) * multiplier;
+  const searchesUsd = (reported.server_tool_use?.web_search_requests ?? 0) * USD_PER_SEARCH;
+  return { usage, costUsd: Number((tokensUsd + searchesUsd).toFixed(10)) };
+}
+
+function priceTokens(reported: ApiUsage, { price: usual, longPrompt }: ModelFacts): number {
+  const usage = addUsage(NO_USAGE, reported);
+  const prompt = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
+  const price = longPrompt && prompt > longPrompt.above ? longPrompt.price : usual;
+  const writtenForAnHour = reported.cache_creation?.ephemeral_1h_input_tokens ?? 0;
+  const perMillion =
+    usage.input_tokens * price.input +
+    usage.output_tokens * price.output +
+    usage.cache_read_input_tokens * price.cacheRead +
+    (usage.cache_creation_input_tokens - writtenForAnHour) * price.cacheWrite5m +
+    writtenForAnHour * price.cacheWrite1h;
+  return perMillion / 1e6;
+}

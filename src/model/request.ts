@@ -1,0 +1,52 @@
+import type { Prompt } from '../agent/agent.ts';
+import type { Question } from '../loop/ports.ts';
+import { stringify } from '../run/json.ts';
+
+const CACHED = { cache_control: { type: 'ephemeral' } };
+const COMMA = Buffer.from(',');
+const END = Buffer.from(']}');
+// Every stored message ends with `}]}`, which closes its last block, its content and itself.
+const MARKED_END = Buffer.from(`,${JSON.stringify(CACHED).slice(1, -1)}}]}]}`);
+
+/** Joins a request from stored bytes, so that history is sent exactly as it was, and is never serialised again. */
+export function requestBody({ prompt, model, effort, messages, maxTokens, lastTurn }: Question): Buffer {
+  const hasTools = prompt.tools.length > 0;
+  const settings = stringify({
+    model,
+    max_tokens: maxTokens,
+    stream: true,
+    output_config: effort && { effort },
+    // Taking the tools away would break the signatures of earlier thinking.
+    tool_choice: lastTurn && hasTools ? { type: 'none' } : undefined,
+  });
+
+  const parts = [Buffer.from(settings.slice(0, -1)), promptBytes(prompt)];
+  for (const message of messages) parts.push(message, COMMA);
+  parts.pop();
+
+  // Only an agent with tools will read its history again. The marker goes on the last block, because not every
+  // platform takes the top-level one.
+  if (hasTools && !lastTurn) parts.push((parts.pop() as Buffer).subarray(0, -3), MARKED_END);
+  else parts.push(END);
+  return Buffer.concat(parts);
+}
+
+const serialised = new WeakMap<Prompt, Buffer>();
+
+/** The prefix that an agent's runs share, with a cache marker at its end. */
+function promptBytes(prompt: Prompt): Buffer {
+  let bytes = serialised.get(prompt);
+  if (bytes) return bytes;
+  const { system, tools } = prompt;
+  const marked = system
+    ? tools
+    : tools.map((tool, index) => (index === tools.length - 1 ? { ...tool, ...CACHED } : tool));
+  const fields = stringify({
+    system: system && [{ type: 'text', text: system, ...CACHED }],
+    tools: tools.length > 0 ? marked : undefined,
+    messages: [],
+  });
+  bytes = Buffer.from(`,${fields.slice(1, -2)}`);
+  serialised.set(prompt, bytes);
+  return bytes;
+}

@@ -1,0 +1,109 @@
+import { StringDecoder } from 'node:string_decoder';
+import { createParser } from 'eventsource-parser';
+import type { ModelReply } from '../loop/ports.ts';
+import type { Block } from '../run/content.ts';
+import type { ApiUsage } from './cost.ts';
+
+type Delta = Record<string, string> & { type: string };
+
+type StreamEvent =
+  | { type: 'message_start'; message: { model: string; usage: ApiUsage } }
+  | { type: 'content_block_start'; index: number; content_block: Block }
+  | { type: 'content_block_delta'; index: number; delta: Delta }
+  | {
+      type: 'message_delta';
+      delta: { stop_reason?: string; stop_details?: ModelReply['stopDetails'] };
+      usage?: ApiUsage;
+    }
+  | { type: 'message_stop' }
+  | { type: 'error'; error: { type: string; message: string }; request_id?: string };
+
+/** Builds a reply from server-sent events. Blocks keep every field that they came with. */
+export class ReplyStream {
+  model?: string;
+  usage: ApiUsage = {};
+  stopReason: string | null = null;
+  stopDetails: ModelReply['stopDetails'];
+  readonly #blocks = new Map<number, Block>();
+  readonly #inputs = new Map<Block, string>();
+  readonly #decoder = new StringDecoder();
+  readonly #parser = createParser({ onEvent: ({ data }) => this.#read(JSON.parse(data)) });
+  #stopped = false;
+
+  write(chunk: Uint8Array): void {
+    this.#parser.feed(this.#decoder.write(chunk as Buffer));
+  }
+
+  finish(): Block[] {
+    // A stream can end cleanly in the middle of a call.
+    if (!this.#stopped) throw new Error('The stream ended before the reply did');
+    for (const [block, json] of this.#inputs) if (json) block.input = parseInput(json);
+    return [...this.#blocks.values()];
+  }
+
+  #read(event: StreamEvent): void {
+    switch (event.type) {
+      case 'message_start':
+        this.model = event.message.model;
+        this.usage = event.message.usage;
+        break;
+      case 'content_block_start':
+        this.#blocks.set(event.index, event.content_block);
+        break;
+      case 'content_block_delta': {
+        const block = this.#blocks.get(event.index);
+        if (block) this.#extend(block, event.delta);
+        break;
+      }
+      case 'message_delta':
+        this.stopReason = event.delta.stop_reason ?? this.stopReason;
+        this.stopDetails = event.delta.stop_details ?? this.stopDetails;
+        // The figures are cumulative, and null where they have not changed.
+        for (const [name, value] of Object.entries(event.usage ?? {})) {
+          if (value !== null) Object.assign(this.usage, { [name]: value });
+        }
+        break;
+      case 'message_stop':
+        this.#stopped = true;
+        break;
+      case 'error': {
+        const { type, message } = event.error;
+        throw Object.assign(new Error(message), { type, requestID: event.request_id });
+      }
+    }
+  }
+
+  #extend(block: Block, delta: Delta): void {
+    switch (delta.type) {
+      case 'text_delta':
+        block.text = `${block.text ?? ''}${delta.text}`;
+        break;
+      case 'thinking_delta':
+        block.thinking = `${block.thinking ?? ''}${delta.thinking}`;
+        break;
+      case 'signature_delta':
+        block.signature = delta.signature;
+        break;
+      case 'input_json_delta':
+        this.#inputs.set(block, (this.#inputs.get(block) ?? '') + delta.partial_json);
+        break;
+      case 'citations_delta':
+        block.citations = [...((block.citations as unknown[] | null) ?? []), delta.citation];
+        break;
+      case 'compaction_delta': {
+        const { type: _type, ...fields } = delta;
+        Object.assign(block, fields);
+        break;
+      }
+    }
+  }
+}
+
+// An input that was cut short must never look like a whole one.
+function parseInput(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return null;
+  }
+}
