@@ -17,3 +17,4 @@ export {
   slow,
   type Turn,
 } from './claude/turns.ts';
+export { startTestFleet, type TestFleet, type TestFleetOptions } from './test-fleet.ts';

@@ -1,0 +1,8 @@
+import { Store } from '../store/store.ts';
+import { Fleet } from './fleet.ts';
+import { type ConnectOptions, readConnectOptions } from './options.ts';
+
+/** A client of the fleet. It needs no agent's code and no API key. */
+export async function connect(options: ConnectOptions = {}): Promise<Fleet> {
+  return new Fleet(await Store.open(readConnectOptions(options), 'client'));
+}

@@ -1,0 +1,134 @@
+import { z } from 'zod';
+import { check, StepherdError } from '../run/errors.ts';
+import { nameSchema, runIdSchema } from '../run/names.ts';
+import type { DeadLetter, Page } from '../run/run.ts';
+import {
+  type DeadLetterFilter,
+  type DeadLetterGroup,
+  findDeadLetter,
+  groupDeadLetters,
+  newestDeadLetters,
+  oldestDeadLetters,
+  redriveRun,
+  removeDeadLetter,
+  type Stamped,
+} from '../store/dead-letters.ts';
+import type { Store } from '../store/store.ts';
+import { type Paging, pagingSchema } from './paging.ts';
+
+export interface RedriveOptions {
+  /** Begin again from the goal, on today's definition of the agent. Default: false. */
+  restart?: boolean;
+}
+
+/** Which dead letters to act on. Those given must all match. */
+export interface Selection extends DeadLetterFilter {
+  ids?: string[];
+  all?: boolean;
+  /** At most this many, oldest first. */
+  limit?: number;
+  /** Change nothing, and only say which. */
+  dryRun?: boolean;
+}
+
+export interface BulkResult {
+  count: number;
+  ids: string[];
+  dryRun: boolean;
+}
+
+const filter = { agent: nameSchema.optional(), reason: nameSchema.optional() };
+export const redriveSchema = z.strictObject({ restart: z.boolean().optional() });
+export const deadLetterListSchema = pagingSchema.extend(filter);
+export const selectionSchema = z.strictObject({
+  ...filter,
+  ids: z.array(runIdSchema).optional(),
+  all: z.boolean().optional(),
+  limit: z.int().positive().optional(),
+  dryRun: z.boolean().default(false),
+});
+export const bulkRedriveSchema = selectionSchema.extend(redriveSchema.shape);
+
+const AT_ONCE = 200;
+
+export class DeadLetters {
+  readonly #store: Store;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  /** Newest first. */
+  async list(options: DeadLetterFilter & Paging = {}): Promise<Page<DeadLetter>> {
+    const { limit, cursor, ...filter } = check(deadLetterListSchema, options, 'The filter');
+    const letters = await newestDeadLetters(this.#store, filter, limit + 1, cursor);
+    const page = letters.slice(0, limit);
+    return {
+      items: page.map(({ stamp: _stamp, ...letter }) => letter),
+      cursor: letters.length > limit ? String(page.at(-1)?.stamp) : null,
+    };
+  }
+
+  /** By agent and reason, largest first. */
+  async groups(options: DeadLetterFilter = {}): Promise<DeadLetterGroup[]> {
+    const wanted = check(z.strictObject(filter), options, 'The filter');
+    return (await groupDeadLetters(this.#store)).filter((group) => matches(group, wanted));
+  }
+
+  /** These go behind new goals, so that a large redrive is not a second incident. */
+  async redrive(options: Selection & RedriveOptions): Promise<BulkResult> {
+    const { restart, ...selection } = check(bulkRedriveSchema, options, 'The selection');
+    return this.#each(
+      selection,
+      async (id) => (await redriveRun(this.#store, id, { restart, bulk: true })) === 'redriven',
+    );
+  }
+
+  /** The runs stay `failed`, and are then kept only as long as other ended runs. */
+  async remove(options: Selection): Promise<BulkResult> {
+    return this.#each(check(selectionSchema, options, 'The selection'), (id) => removeDeadLetter(this.#store, id));
+  }
+
+  async #each(selection: Selection, act: (id: string) => Promise<boolean>): Promise<BulkResult> {
+    const { dryRun = false } = selection;
+    const ids: string[] = [];
+    for await (const letters of this.#select(selection)) {
+      const done = await Promise.all(letters.map(({ id }) => dryRun || act(id)));
+      ids.push(...letters.filter((_, index) => done[index]).map(({ id }) => id));
+    }
+    return { count: ids.length, ids, dryRun };
+  }
+
+  async *#select({ ids, all, limit = Number.POSITIVE_INFINITY, ...filter }: Selection): AsyncGenerator<Stamped[]> {
+    if (ids) {
+      const letters = await Promise.all([...new Set(ids)].map((id) => this.#find(id)));
+      const chosen = letters.filter((letter) => matches(letter, filter)).slice(0, limit);
+      while (chosen.length > 0) yield chosen.splice(0, AT_ONCE);
+      return;
+    }
+    if (!all && !filter.agent && !filter.reason) {
+      throw new StepherdError('invalid', 'Say which dead letters: give ids, an agent or a reason, or ask for all.');
+    }
+
+    // Up to the newest at the start, or a run that fails again would be redriven for ever.
+    const [newest] = await newestDeadLetters(this.#store, filter, 1);
+    for (let left = limit, after = 0; newest && left > 0; ) {
+      const letters = await oldestDeadLetters(this.#store, filter, Math.min(left, AT_ONCE), after, newest.stamp);
+      const last = letters.at(-1);
+      if (!last) return;
+      yield letters;
+      left -= letters.length;
+      after = last.stamp;
+    }
+  }
+
+  async #find(id: string): Promise<Stamped> {
+    const letter = await findDeadLetter(this.#store, id);
+    if (letter) return letter;
+    throw new StepherdError('not_found', `There is no dead letter ${JSON.stringify(id)}, so nothing was changed.`);
+  }
+}
+
+function matches(letter: Pick<DeadLetter, 'agent' | 'reason'>, { agent, reason }: DeadLetterFilter): boolean {
+  return (!agent || letter.agent === agent) && (!reason || letter.reason === reason);
+}

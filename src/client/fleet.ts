@@ -1,0 +1,157 @@
+import { z } from 'zod';
+import { check, StepherdError } from '../run/errors.ts';
+import { readEvents, readOpenStep } from '../run/journal.ts';
+import { durationSchema, nameSchema } from '../run/names.ts';
+import {
+  type Call,
+  hasEnded,
+  needsPerson,
+  type Page,
+  type Run,
+  type RunEvent,
+  STATUSES,
+  type Step,
+} from '../run/run.ts';
+import { redriveRun } from '../store/dead-letters.ts';
+import { setPaused } from '../store/fleet.ts';
+import { type Head, listRuns, type RunFilter, readHead, readJournal, readRun } from '../store/runs.ts';
+import type { Store } from '../store/store.ts';
+import { DeadLetters, type RedriveOptions, redriveSchema } from './dead-letters.ts';
+import { type Enqueued, enqueue, type Goal } from './goals.ts';
+import { checkId, found } from './lookup.ts';
+import { type Paging, pagingSchema } from './paging.ts';
+import { type FleetStatus, readStatus } from './status.ts';
+import { Watcher } from './watcher.ts';
+
+export interface WaitOptions {
+  /** `ended` waits on through a wait for a person. Default: `settled`, which does not. */
+  until?: 'settled' | 'ended';
+  /** Then it throws `timeout`, and the run goes on. Default: none. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface WatchOptions extends WaitOptions {
+  /** The id of the last event already seen. Default: start from the goal. */
+  after?: number;
+}
+
+/** All that is recorded of a run, but for its context. */
+export interface Timeline {
+  events: RunEvent[];
+  /** A step whose calls have not all ended. */
+  open: Step | null;
+}
+
+const waitSchema = z.strictObject({
+  until: z.enum(['settled', 'ended']).default('settled'),
+  timeoutMs: durationSchema.optional(),
+  signal: z.instanceof(AbortSignal).optional(),
+});
+const watchSchema = waitSchema.extend({ after: z.int().min(-1).default(-1) });
+export const listSchema = pagingSchema.extend({
+  agent: nameSchema.optional(),
+  status: z.enum(STATUSES).optional(),
+  reason: nameSchema.optional(),
+});
+
+/** The one client, which the CLI and the server also call. Every failure is a `StepherdError`. */
+export class Fleet {
+  readonly deadLetters: DeadLetters;
+  /** @internal */
+  readonly store: Store;
+  readonly #watcher: Watcher;
+
+  constructor(store: Store) {
+    this.store = store;
+    this.#watcher = new Watcher(store);
+    this.deadLetters = new DeadLetters(store);
+  }
+
+  /** Once this resolves, the goal is stored and will be worked on. */
+  enqueue(goal: Goal): Promise<Enqueued> {
+    return enqueue(this.store, goal);
+  }
+
+  /** Throws `not_found` if there is no such run. */
+  async get(id: string): Promise<Run> {
+    return found(id, await readRun(this.store, checkId(id)));
+  }
+
+  /** Waits until the run ends or needs a person. */
+  async wait(id: string, options: WaitOptions = {}): Promise<Run> {
+    const { until, ...limits } = check(waitSchema, options, 'An option');
+    for await (const run of this.#watcher.follow(`status:${id}`, () => this.get(id), { id, ...limits })) {
+      if (isOver(run, until)) return run;
+    }
+    throw new Error('unreachable: following ends only by throwing');
+  }
+
+  /** Yields the run's events, those past and then each as it happens, for as long as `wait` would wait. */
+  async *watch(id: string, options: WatchOptions = {}): AsyncGenerator<RunEvent> {
+    const { until, after, ...limits } = check(watchSchema, options, 'An option');
+    let next = after + 1;
+    const read = async (): Promise<Head & { events: RunEvent[] }> => this.#readFrom(id, next);
+    for await (const head of this.#watcher.follow(`journal:${id}`, read, { id, ...limits })) {
+      yield* head.events;
+      next = Math.max(next, head.length);
+      if (isOver(head, until)) return;
+    }
+  }
+
+  async timeline(id: string): Promise<Timeline> {
+    const { events, open, steps } = await this.#readFrom(id, 0);
+    return { events, open: open ? readOpenStep(open, steps) : null };
+  }
+
+  /** Every call of the run, oldest first, those under way included. */
+  async calls(id: string): Promise<Call[]> {
+    const { events, open } = await this.timeline(id);
+    return [...events.flatMap((event) => (event.type === 'step' ? event.step.calls : [])), ...(open?.calls ?? [])];
+  }
+
+  /** Newest first. */
+  async list(options: RunFilter & Paging = {}): Promise<Page<Run>> {
+    const { limit, cursor, ...filter } = check(listSchema, options, 'The filter');
+    return listRuns(this.store, filter, limit, cursor);
+  }
+
+  /** Resumes a failed run at the step that failed, with its limits' counts reset. No finished write is repeated. */
+  async redrive(id: string, options: RedriveOptions = {}): Promise<Run> {
+    const outcome = await redriveRun(this.store, checkId(id), check(redriveSchema, options, 'An option'));
+    if (outcome === 'redriven' || outcome === 'not_found') return this.get(id);
+    throw new StepherdError(
+      'conflict',
+      `The run ${JSON.stringify(id)} is ${outcome}: only a failed run can be redriven.`,
+    );
+  }
+
+  /** Holds one agent, or all, between steps. Goals are still accepted. */
+  async pause(agent?: string): Promise<void> {
+    await setPaused(this.store, check(nameSchema.optional(), agent, "The agent's name"), true);
+  }
+
+  async resume(agent?: string): Promise<void> {
+    await setPaused(this.store, check(nameSchema.optional(), agent, "The agent's name"), false);
+  }
+
+  /** Runs by agent and status, the live workers, and whatever holds an agent up. */
+  status(): Promise<FleetStatus> {
+    return readStatus(this.store);
+  }
+
+  /** Any `wait` or `watch` still under way throws `unavailable`. */
+  async close(): Promise<void> {
+    this.#watcher.close();
+    await this.store.close();
+  }
+
+  async #readFrom(id: string, from: number): Promise<Head & { events: RunEvent[] }> {
+    const head = found(id, await readHead(this.store, checkId(id)));
+    return { ...head, events: readEvents(await readJournal(this.store, id, from, head.length), from) };
+  }
+}
+
+function isOver(run: Pick<Run, 'status' | 'reason'>, until: WaitOptions['until']): boolean {
+  return hasEnded(run) || (until === 'settled' && needsPerson(run));
+}

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { check, StepherdError } from '../run/errors.ts';
+import { fingerprint, type Json, type JsonObject, nestsTooDeep, stringify } from '../run/json.ts';
+import { formatBytes, LIMITS } from '../run/limits.ts';
+import { nameSchema, runIdSchema } from '../run/names.ts';
+import { createRun } from '../store/create.ts';
+import type { Store } from '../store/store.ts';
+
+export interface Goal {
+  agent: string;
+  /** Text, or any JSON value. */
+  goal: unknown;
+  /** Enqueueing the same goal under the same id again does nothing, so retries are safe. Default: random. */
+  id?: string;
+  /** Trusted data for the tools, such as who is asking. It is stored, so it should hold no credentials. */
+  context?: Record<string, unknown>;
+}
+
+export interface Enqueued {
+  id: string;
+  /** False if the run was already there. */
+  created: boolean;
+}
+
+export const goalSchema = z.strictObject({
+  agent: nameSchema,
+  goal: z.unknown().refine((goal) => goal != null && (typeof goal !== 'string' || /\S/.test(goal)), 'it is empty'),
+  id: runIdSchema.optional(),
+  context: z.record(z.string(), z.unknown(), 'expected a JSON object').optional(),
+});
+
+/** The one way in: every goal becomes a run here. */
+export async function enqueue(store: Store, request: Goal): Promise<Enqueued> {
+  // The id is made before sending, so that a resent command finds the same run.
+  const { agent, id = crypto.randomUUID(), ...given } = check(goalSchema, request, 'The goal');
+  const goal = serialise('goal', given.goal, LIMITS.goalBytes);
+  const context = serialise('context', given.context ?? {}, LIMITS.contextBytes);
+  const same = fingerprint([agent, JSON.parse(goal) as Json, JSON.parse(context) as JsonObject]);
+
+  const outcome = await createRun(store, { id, agent, goal, context, fingerprint: same });
+  if (outcome !== 'conflict') return { id, created: outcome === 'created' };
+  const message = `The id ${JSON.stringify(id)} already names a run with another agent, goal or context: use a new id.`;
+  throw new StepherdError('conflict', message, { fields: ['id'] });
+}
+
+export function serialise(field: string, value: unknown, mostBytes: number): string {
+  const refuse = (code: 'invalid' | 'too_large', fault: string): StepherdError =>
+    new StepherdError(code, `The ${field} ${fault}.`, { fields: [field] });
+  const tooLarge = (bytes: number): StepherdError =>
+    refuse(
+      'too_large',
+      `has ${formatBytes(bytes)}, over the limit of ${formatBytes(mostBytes)}: store it elsewhere, and pass a reference`,
+    );
+
+  const textBytes = typeof value === 'string' ? Buffer.byteLength(value) : undefined;
+  if (textBytes !== undefined && textBytes > mostBytes) throw tooLarge(textBytes);
+  if (nestsTooDeep(value))
+    throw refuse('too_large', `nests deeper than ${LIMITS.nesting} levels, or contains itself: flatten it`);
+
+  let json: string;
+  try {
+    json = stringify(value);
+  } catch {
+    throw refuse('invalid', 'is not JSON: use only text, numbers, booleans, null, arrays and plain objects');
+  }
+  if (textBytes === undefined && Buffer.byteLength(json) > mostBytes) throw tooLarge(Buffer.byteLength(json));
+  return json;
+}

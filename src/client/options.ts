@@ -1,0 +1,26 @@
+import { z } from 'zod';
+import { check } from '../run/errors.ts';
+import { defaultLogger, type Logger } from '../run/log.ts';
+import { nameSchema } from '../run/names.ts';
+import type { StoreOptions } from '../store/store.ts';
+
+export interface ConnectOptions {
+  /** Default: `REDIS_URL`. */
+  redisUrl?: string;
+  /** Fleets with different namespaces share nothing. Default: `STEPHERD_NAMESPACE`, or else `stepherd`. */
+  namespace?: string;
+  /** A pino logger. Default: JSON lines on standard error, at `STEPHERD_LOG_LEVEL` or else `info`. */
+  logger?: Logger;
+}
+
+export const connectSchema = z.strictObject({
+  redisUrl: z.string('pass it, or set REDIS_URL').prefault(() => process.env.REDIS_URL as string),
+  namespace: nameSchema.prefault(() => process.env.STEPHERD_NAMESPACE || 'stepherd'),
+  logger: z
+    .custom<Logger>((logger) => typeof (logger as Logger)?.warn === 'function', 'expected a pino logger')
+    .default(defaultLogger),
+});
+
+export function readConnectOptions(options: ConnectOptions): StoreOptions {
+  return check(connectSchema, options, 'An option');
+}

@@ -1,0 +1,58 @@
+import { STATUSES, type Status } from '../run/run.ts';
+import { groupDeadLetters } from '../store/dead-letters.ts';
+import { type Hold, liveWorkers, takeCensus, type WorkerInfo } from '../store/fleet.ts';
+import type { Store } from '../store/store.ts';
+
+export interface FleetStatus {
+  namespace: string;
+  /** Every agent that has runs or a worker, by name. */
+  agents: AgentStatus[];
+  workers: WorkerInfo[];
+  /** Models that no worker calls for now, after a rate limit or in an outage. */
+  holds: Hold[];
+}
+
+export interface AgentStatus {
+  agent: string;
+  runs: Record<Status, number>;
+  /** The waiting runs, by reason. */
+  waiting: Record<string, number>;
+  deadLetters: number;
+  /** The live workers that serve it. */
+  workers: number;
+  paused: boolean;
+  /** Why a worker cannot call its model: a fault of the account, a rate limit or an outage. */
+  held: string | null;
+}
+
+export async function readStatus(store: Store): Promise<FleetStatus> {
+  const [{ counts, paused, holds }, workers, groups] = await Promise.all([
+    takeCensus(store),
+    liveWorkers(store),
+    groupDeadLetters(store),
+  ]);
+  const served = workers.flatMap((worker) => worker.agents);
+  const pausedByName = [...paused].filter(([agent, flag]) => flag && agent !== '*').map(([agent]) => agent);
+  const names = new Set([...counts.map(({ agent }) => agent), ...served.map(({ name }) => name), ...pausedByName]);
+
+  const agents = [...names].sort().map((agent): AgentStatus => {
+    const own = counts.filter((row) => row.agent === agent);
+    const servers = served.filter(({ name }) => name === agent);
+    const hold = holds.find(({ model }) => servers.some((server) => server.model === model));
+    const runs = STATUSES.map((status) => [status, sum(own.filter((row) => row.status === status))]);
+    return {
+      agent,
+      runs: Object.fromEntries(runs),
+      waiting: Object.fromEntries(own.filter((row) => row.status === 'waiting').map((row) => [row.reason, row.count])),
+      deadLetters: sum(groups.filter((group) => group.agent === agent)),
+      workers: servers.length,
+      paused: paused.get(agent) ?? paused.get('*') ?? false,
+      held: servers.find(({ held }) => held)?.held ?? (hold ? `${hold.cause} Held until ${hold.until}.` : null),
+    };
+  });
+  return { namespace: store.namespace, agents, workers, holds };
+}
+
+function sum(rows: { count: number }[]): number {
+  return rows.reduce((total, { count }) => total + count, 0);
+}

@@ -1,0 +1,42 @@
+export { type Agent, type AgentDefinition, defineAgent, type Effort } from './agent/agent.ts';
+export {
+  type CallContext,
+  defineTool,
+  type Effect,
+  type ExecuteContext,
+  type RunContext,
+  type Tool,
+  type ToolDefinition,
+} from './agent/tool.ts';
+export { ToolError, type ToolErrorOptions } from './agent/tool-error.ts';
+export { connect } from './client/connect.ts';
+export type { BulkResult, DeadLetters, RedriveOptions, Selection } from './client/dead-letters.ts';
+export type { Fleet, Timeline, WaitOptions, WatchOptions } from './client/fleet.ts';
+export type { Enqueued, Goal } from './client/goals.ts';
+export type { ConnectOptions } from './client/options.ts';
+export type { AgentStatus, FleetStatus } from './client/status.ts';
+export { type ErrorCode, StepherdError } from './run/errors.ts';
+export type { Json } from './run/json.ts';
+export type { Logger } from './run/log.ts';
+export type {
+  Call,
+  CallError,
+  DeadLetter,
+  Page,
+  PendingCall,
+  Reason,
+  Run,
+  RunEvent,
+  Status,
+  Step,
+  Usage,
+} from './run/run.ts';
+export type { DeadLetterGroup } from './store/dead-letters.ts';
+export type { WorkerInfo } from './store/fleet.ts';
+export type { WorkerOptions } from './worker/options.ts';
+export type { Worker } from './worker/start-worker.ts';
+
+/** Serves the agents in this process until it is closed. Any number of workers can share one Redis. */
+export const startWorker: typeof import('./worker/start-worker.ts').startWorker = async (options) =>
+  // Loaded on first use, so that a producer never loads the SDK.
+  (await import('./worker/start-worker.ts')).startWorker(options);

@@ -1,0 +1,164 @@
+import type { DeadLetter, Status } from '../run/run.ts';
+import { timeOfStamp } from './runs.ts';
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+
+export interface DeadLetterFilter {
+  agent?: string;
+  reason?: string;
+}
+
+export interface Stamped extends DeadLetter {
+  stamp: number;
+}
+
+export interface DeadLetterGroup {
+  agent: string;
+  reason: string;
+  count: number;
+  firstSeen: string;
+  lastSeen: string;
+  /** The latest. */
+  sample: DeadLetter;
+}
+
+type Row = [id: string, stamp: number, agent: string, reason: string, message: string];
+
+const LETTER = /* lua */ `
+  local function letter(id, stamp)
+    local v = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'reason', 'message')
+    return { id, tonumber(stamp), v[1], v[2], v[3] }
+  end`;
+
+const RANGE = script(
+  'read',
+  /* lua */ `${LETTER}
+  local page, rows = redis.call('ZRANGE', P .. 'dead:' .. ARGV[1], unpack(ARGV, 2)), {}
+  for i = 1, #page, 2 do rows[#rows + 1] = letter(page[i], page[i + 1]) end
+  return rows`,
+);
+
+async function range(
+  store: Store,
+  { agent = '*', reason = '*' }: DeadLetterFilter,
+  ...bounds: (string | number)[]
+): Promise<Stamped[]> {
+  return (await store.run<Row[]>(RANGE, `${agent}|${reason}`, ...bounds, 'WITHSCORES')).map(toLetter);
+}
+
+export function newestDeadLetters(
+  store: Store,
+  filter: DeadLetterFilter,
+  limit: number,
+  before?: string | null,
+  offset = 0,
+): Promise<Stamped[]> {
+  if (!before) return range(store, filter, offset, offset + limit - 1, 'REV');
+  return range(store, filter, `(${before}`, '-inf', 'BYSCORE', 'REV', 'LIMIT', offset, limit);
+}
+
+export function oldestDeadLetters(
+  store: Store,
+  filter: DeadLetterFilter,
+  limit: number,
+  after: number,
+  upTo: number,
+): Promise<Stamped[]> {
+  return range(store, filter, `(${after}`, upTo, 'BYSCORE', 'LIMIT', 0, limit);
+}
+
+const FIND = script(
+  'read',
+  /* lua */ `${LETTER}
+  local stamp = redis.call('ZSCORE', P .. 'dead:*|*', ARGV[1])
+  return stamp and letter(ARGV[1], stamp)`,
+);
+
+export async function findDeadLetter(store: Store, id: string): Promise<Stamped | undefined> {
+  const row = await store.run<Row | null>(FIND, id);
+  return row ? toLetter(row) : undefined;
+}
+
+const GROUPS = script(
+  'read',
+  /* lua */ `${LETTER}
+  local rows = {}
+  for _, group in ipairs(redis.call('SMEMBERS', P .. 'dead-groups')) do
+    local key = P .. 'dead:' .. group
+    local first, last = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES'), redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')
+    rows[#rows + 1] = { redis.call('ZCARD', key), first[2], letter(last[1], last[2]) }
+  end
+  return rows`,
+);
+
+/** Largest first. */
+export async function groupDeadLetters(store: Store): Promise<DeadLetterGroup[]> {
+  const rows = await store.run<[number, string, Row][]>(GROUPS);
+  const groups = rows.map(([count, first, row]) => {
+    const { stamp: _stamp, ...sample } = toLetter(row);
+    return {
+      agent: sample.agent,
+      reason: sample.reason,
+      count,
+      firstSeen: timeOfStamp(first),
+      lastSeen: sample.failedAt,
+      sample,
+    };
+  });
+  return groups.sort((a, b) => b.count - a.count || b.lastSeen.localeCompare(a.lastSeen));
+}
+
+function toLetter([id, stamp, agent, reason, message]: Row): Stamped {
+  return { id, agent, reason, message, failedAt: timeOfStamp(stamp), stamp };
+}
+
+const REDRIVE = script(
+  'write',
+  /* lua */ `
+  local id, operation, restart, bulk = unpack(ARGV)
+  local run = load(id)
+  if not run then return 'not_found' end
+  if redis.call('HGET', run.key, 'redrive') == operation then return 'redriven' end
+  if run.status ~= 'failed' then return run.status end
+
+  redis.call('HSET', run.key, 'redrive', operation)
+  if restart == '1' then
+    redis.call('HSET', run.key, 'restart', 1)
+    if run.open then redis.call('HSET', P .. 'step:' .. id, 'abandoned', 1) end
+  end
+  if bulk == '1' then
+    run.bulk = true
+    redis.call('HSET', run.key, 'bulk', 1)
+  end
+  reopen(run)
+  return 'redriven'`,
+);
+
+export interface Redrive {
+  restart?: boolean;
+  /** Goes behind new goals. */
+  bulk?: boolean;
+}
+
+/** Gives the run's status if that is not `failed`. */
+export function redriveRun(
+  store: Store,
+  id: string,
+  { restart, bulk }: Redrive,
+): Promise<'redriven' | 'not_found' | Status> {
+  return store.run(REDRIVE, id, crypto.randomUUID(), restart ? 1 : 0, bulk ? 1 : 0);
+}
+
+// The run stays, as any ended run does, so that its id still stands for it.
+const REMOVE = script(
+  'always',
+  /* lua */ `
+  local run = load(ARGV[1])
+  if not run or not removeDeadLetter(run.id, run.agent, run.reason) then return 0 end
+  redis.call('ZADD', P .. 'ended', now(), run.id)
+  return 1`,
+);
+
+export async function removeDeadLetter(store: Store, id: string): Promise<boolean> {
+  return (await store.run(REMOVE, id)) === 1;
+}

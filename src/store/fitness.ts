@@ -1,0 +1,39 @@
+import type { Redis } from 'ioredis';
+import { StepherdError } from '../run/errors.ts';
+import { describeRedis, type Role } from './connection.ts';
+
+const FORMAT = 1;
+
+interface Checked {
+  redis: Redis;
+  redisUrl: string;
+  key(name: string): string;
+}
+
+/** Refuses a Redis that could lose runs, and data that this version could misread. */
+export async function checkRedis({ redis, redisUrl, key }: Checked, role: Role): Promise<void> {
+  // INFO, because hosts often disable CONFIG.
+  const [info, format] = await Promise.all([redis.info(), redis.get(key('format'))]);
+  const read = (name: string): string => new RegExp(`^${name}:(.*?)\\r?$`, 'm').exec(info)?.[1] ?? '';
+  const subject = `Redis at ${describeRedis(redisUrl)}`;
+
+  const version = read('redis_version');
+  if (Number.parseInt(version, 10) < 7) {
+    throw new StepherdError('redis_too_old', `${subject} is version ${version}: use Redis 7 or later, or Valkey.`);
+  }
+  if (Number(format) > FORMAT) {
+    const message = `${subject} holds storage format ${format}, and this version reads up to ${FORMAT}: upgrade stepherd.`;
+    throw new StepherdError('format_too_new', message);
+  }
+  if (role === 'client') return;
+
+  const policy = read('maxmemory_policy');
+  if (policy && policy !== 'noeviction') {
+    throw new StepherdError(
+      'redis_may_evict',
+      `${subject} has maxmemory-policy "${policy}", so it may delete runs when it is full: ` +
+        'set the policy to "noeviction", or use a Redis that is not a cache.',
+    );
+  }
+  if (format === null) await redis.set(key('format'), FORMAT, 'NX');
+}

@@ -1,0 +1,132 @@
+/** What workers share: who is alive, the prompts in use, and what is paused or held. */
+import type { Prompt } from '../agent/agent.ts';
+import type { Status } from '../run/run.ts';
+import { pairs, script } from './script.ts';
+import type { Store } from './store.ts';
+
+export interface WorkerInfo {
+  id: string;
+  host: string;
+  pid: number;
+  startedAt: string;
+  agents: ServedAgent[];
+}
+
+export interface ServedAgent {
+  name: string;
+  model: string;
+  tools: string[];
+  concurrency: number;
+  /** Steps under way. */
+  active: number;
+  /** Why this worker takes none of the agent's steps. */
+  held?: string;
+}
+
+const BEAT = script(
+  'always',
+  /* lua */ `
+  local id, info, ttl = unpack(ARGV, 1, 3)
+  redis.call('HSET', P .. 'workers', id, string.format('%d', now() + ttl) .. ' ' .. info)
+  for i = 4, #ARGV, 2 do redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1]) end`,
+);
+
+export async function announceWorker(
+  store: Store,
+  worker: WorkerInfo,
+  ttlMs: number,
+  prompts: Prompt[],
+): Promise<void> {
+  const versions = prompts.flatMap((prompt) => [prompt.version, JSON.stringify(prompt)]);
+  await store.run(BEAT, worker.id, JSON.stringify(worker), ttlMs, ...versions);
+}
+
+export async function retireWorker(store: Store, id: string): Promise<void> {
+  await store.send((redis) => redis.hdel(store.key('workers'), id));
+}
+
+const WORKERS = script(
+  'read',
+  /* lua */ `
+  local live = {}
+  for _, entry in ipairs(redis.call('HVALS', P .. 'workers')) do
+    local expires, info = string.match(entry, '^(%d+) (.*)$')
+    if tonumber(expires) > now() then live[#live + 1] = info end
+  end
+  return live`,
+);
+
+export async function liveWorkers(store: Store): Promise<WorkerInfo[]> {
+  const workers = (await store.run<string[]>(WORKERS)).map((info): WorkerInfo => JSON.parse(info));
+  return workers.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+}
+
+export async function readPrompt(store: Store, version: string): Promise<Prompt | undefined> {
+  const json = await store.send((redis) => redis.hget(store.key('prompts'), version));
+  return json ? JSON.parse(json) : undefined;
+}
+
+const HOLD = script(
+  'always',
+  /* lua */ `
+  local model, deadline = ARGV[1], now() + ARGV[2]
+  if deadline > (tonumber(redis.call('HGET', P .. 'holds', model)) or 0) then
+    redis.call('HSET', P .. 'holds', model, deadline)
+    redis.call('HSET', P .. 'hold-causes', model, ARGV[3])
+  end`,
+);
+
+/** No worker calls the model for that long. A shorter hold never cuts a longer one short. */
+export async function holdModel(store: Store, model: string, forMs: number, cause: string): Promise<void> {
+  await store.run(HOLD, model, forMs, cause);
+}
+
+// An agent's own flag outranks `*`, so one agent can be resumed while the rest stay paused.
+const PAUSE = script(
+  'always',
+  /* lua */ `
+  if ARGV[1] == '*' then redis.call('DEL', P .. 'paused') end
+  redis.call('HSET', P .. 'paused', ARGV[1], ARGV[2])`,
+);
+
+export async function setPaused(store: Store, agent: string | undefined, paused: boolean): Promise<void> {
+  await store.run(PAUSE, agent ?? '*', paused ? 1 : 0);
+}
+
+export interface Hold {
+  model: string;
+  until: string;
+  cause: string;
+}
+
+export interface Census {
+  counts: { agent: string; status: Status; reason: string; count: number }[];
+  paused: Map<string, boolean>;
+  holds: Hold[];
+}
+
+const CENSUS = script(
+  'read',
+  /* lua */ `
+  local all, holds = redis.call('HGETALL', P .. 'holds'), {}
+  for i = 1, #all, 2 do
+    if tonumber(all[i + 1]) > now() then
+      holds[#holds + 1] = { all[i], all[i + 1], redis.call('HGET', P .. 'hold-causes', all[i]) }
+    end
+  end
+  return { redis.call('HGETALL', P .. 'counts'), redis.call('HGETALL', P .. 'paused'), holds }`,
+);
+
+export async function takeCensus(store: Store): Promise<Census> {
+  const [counts, paused, holds] = await store.run<[string[], string[], [string, string, string][]]>(CENSUS);
+  return {
+    counts: pairs(counts)
+      .map(([group, count]) => {
+        const [agent, status, reason] = group.split('|') as [string, Status, string];
+        return { agent, status, reason, count: Number(count) };
+      })
+      .filter(({ agent }) => agent !== '*'),
+    paused: new Map(pairs(paused).map(([agent, flag]) => [agent, flag === '1'])),
+    holds: holds.map(([model, until, cause]) => ({ model, until: new Date(Number(until)).toISOString(), cause })),
+  };
+}

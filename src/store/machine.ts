@@ -1,0 +1,170 @@
+/**
+ * The state machine. These Lua functions open every script that changes a run, and nothing else writes a status.
+ *
+ *   enqueue ─▶ queued ─▶ running ─▶ completed · escalated · refused · failed · cancelled
+ *                ▲        │   ▲                                         │
+ *                │        ▼   │ due                                     │
+ *                ├─wake─ waiting                                        │
+ *                └──────────────────────── redrive ─────────────────────┘
+ *
+ * Keys, all under `{namespace}:`, so that they share a slot with the queues:
+ *
+ *   run:<id>       hash  status, totals, the one job that may act, and the claim that owns it
+ *   journal:<id>   list  the goal, the transcript and notes on it; append-only
+ *   step:<id>      hash  the open step: `reply`, `intent:<call>`, `outcome:<call>`
+ *   pending:<id>   hash  `<reason>:<call>` → a call that waits for a person
+ *   writes:<id>    hash  the keys of the run's writes → whether each outlives the run
+ *   write:<key>    hash  one keyed or once write: begun or done, and by whom
+ *   runs:<agent>|<status>|<reason>  zset  runs by age; also under the agent `*`
+ *   counts         hash  the size of each of those
+ *   dead:<agent>|<reason>           zset  dead letters by time of failure; also under `*` for either
+ *   dead-groups    set   the `<agent>|<reason>` that have any
+ *   ended          zset  runs that retention may delete, by when they ended
+ *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job
+ *   prompts, workers, paused        hash  by version, worker id and agent
+ *   holds, hold-causes              hash  by model: until when no worker calls it, and why
+ *   format, clock, sweeper          the storage format, the last stamp given out, the sweeper's lease
+ *
+ * Channels: `status:<id>` when a run waits or ends, and `journal:<id>` when its journal grows.
+ */
+export const MACHINE = /* lua */ `
+-- Priorities. Started runs go first, or their prompt caches would expire while they queued.
+local CONTINUATION, NEW_GOAL, BEHIND_NEW_GOALS = 0, 1, 2
+
+local function load(id)
+  local v = redis.call('HMGET', P .. 'run:' .. id, 'uid', 'agent', 'status', 'reason', 'order', 'turn', 'job',
+    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open')
+  if not v[1] then return nil end
+  return {
+    id = id, key = P .. 'run:' .. id, uid = v[1], agent = v[2], status = v[3], reason = v[4] or '', order = v[5],
+    turn = tonumber(v[6]) or 0, job = v[7], priority = v[8], due = tonumber(v[9]) or 0, owner = v[10],
+    crashes = tonumber(v[11]) or 0, signals = tonumber(v[12]) or 0, steps = tonumber(v[13]) or 0,
+    bulk = v[14], open = v[15],
+  }
+end
+
+local function hasEnded(run)
+  return run.status ~= 'queued' and run.status ~= 'running' and run.status ~= 'waiting'
+end
+
+-- Microseconds, never the same twice, so that a stamp can be a cursor.
+local function stamp()
+  local value = math.max(now() * 1000, (tonumber(redis.call('GET', P .. 'clock')) or 0) + 1)
+  redis.call('SET', P .. 'clock', value)
+  return value
+end
+
+local function append(run, ...)
+  redis.call('RPUSH', P .. 'journal:' .. run.id, ...)
+  redis.call('PUBLISH', P .. 'journal:' .. run.id, '')
+end
+
+local function note(run, kind, fields)
+  append(run, '{"type":"' .. kind .. '","at":' .. string.format('%d', now()) .. (fields or '') .. '}')
+end
+
+local function index(run, change)
+  for _, agent in ipairs({ run.agent, '*' }) do
+    local group = agent .. '|' .. run.status .. '|' .. run.reason
+    if change > 0 then redis.call('ZADD', P .. 'runs:' .. group, run.order, run.id)
+    else redis.call('ZREM', P .. 'runs:' .. group, run.id) end
+    if redis.call('HINCRBY', P .. 'counts', group, change) == 0 then redis.call('HDEL', P .. 'counts', group) end
+  end
+end
+
+local function deadLetterKeys(agent, reason)
+  return { P .. 'dead:' .. agent .. '|' .. reason, P .. 'dead:' .. agent .. '|*', P .. 'dead:*|' .. reason, P .. 'dead:*|*' }
+end
+
+local function addDeadLetter(id, agent, reason)
+  local at = stamp()
+  for _, key in ipairs(deadLetterKeys(agent, reason)) do redis.call('ZADD', key, at, id) end
+  redis.call('SADD', P .. 'dead-groups', agent .. '|' .. reason)
+end
+
+local function removeDeadLetter(id, agent, reason)
+  local keys, removed = deadLetterKeys(agent, reason), 0
+  for _, key in ipairs(keys) do removed = redis.call('ZREM', key, id) end
+  if redis.call('EXISTS', keys[1]) == 0 then redis.call('SREM', P .. 'dead-groups', agent .. '|' .. reason) end
+  return removed == 1
+end
+
+local function setStatus(run, status, reason, message)
+  reason, message = reason or '', message or ''
+  if run.status == status and run.reason == reason then return end
+  local isNew = not run.status
+  if not isNew then index(run, -1) end
+  run.status, run.reason = status, reason
+  index(run, 1)
+  redis.call('HSET', run.key, 'status', status, 'reason', reason, 'message', message, 'updated', now())
+  if isNew then return end
+
+  local fields = ',"status":"' .. status .. '"'
+  if reason ~= '' then fields = fields .. ',"reason":"' .. reason .. '"' end
+  if message ~= '' then fields = fields .. ',"message":' .. cjson.encode(message) end
+  note(run, 'status', fields)
+  if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
+end
+
+-- Has the caller add the job that the run names. Adding it twice is harmless.
+local function requestJob(run)
+  if not run.job then return end
+  local delay = run.due > 0 and math.max(run.due - now(), 0) or 0
+  local step = run.open and run.steps or run.steps + 1
+  jobs[#jobs + 1] = { run.agent, run.job, run.id, step, tonumber(run.priority), delay }
+end
+
+-- The turn rises at every hand-over: BullMQ silently drops a job whose id it has seen.
+local function nameJob(run, priority, due)
+  run.turn = run.turn + 1
+  run.job, run.due = run.uid .. '-' .. run.turn, due or 0
+  run.priority = run.bulk and priority + BEHIND_NEW_GOALS or priority
+  redis.call('HSET', run.key, 'turn', run.turn, 'job', run.job, 'priority', run.priority, 'due', run.due)
+  redis.call('ZADD', P .. 'unconfirmed', now(), run.id)
+  requestJob(run)
+end
+
+local function dropJob(run)
+  run.job = nil
+  redis.call('HDEL', run.key, 'job', 'priority', 'due')
+  redis.call('ZREM', P .. 'unconfirmed', run.id)
+  redis.call('ZREM', P .. 'confirmed', run.id)
+end
+
+local function park(run, reason, message, forMs)
+  setStatus(run, 'waiting', reason, message)
+  if forMs then nameJob(run, CONTINUATION, now() + forMs) else dropJob(run) end
+end
+
+-- Something that the run may be waiting for has happened. A step under way learns of it when it commits.
+local function wake(run)
+  redis.call('HINCRBY', run.key, 'signals', 1)
+  if run.status ~= 'waiting' or run.reason == 'retry' then return end
+  setStatus(run, 'queued')
+  nameJob(run, CONTINUATION)
+end
+
+local function finish(run, status, reason, message)
+  dropJob(run)
+  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk')
+  redis.call('DEL', P .. 'pending:' .. run.id)
+  run.owner, run.bulk = nil, nil
+  setStatus(run, status, reason, message)
+  if status == 'failed' then addDeadLetter(run.id, run.agent, reason)
+  else redis.call('ZADD', P .. 'ended', now(), run.id) end
+end
+
+-- finish() has already reset the counts that the limits use.
+local function reopen(run)
+  removeDeadLetter(run.id, run.agent, run.reason)
+  redis.call('ZREM', P .. 'ended', run.id)
+  redis.call('HDEL', run.key, 'output', 'unresolved')
+  setStatus(run, 'queued')
+  nameJob(run, NEW_GOAL)
+end
+
+local function isPaused(agent)
+  local flags = redis.call('HMGET', P .. 'paused', agent, '*')
+  return (flags[1] or flags[2]) == '1'
+end
+`;

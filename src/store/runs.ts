@@ -1,0 +1,131 @@
+/** Reading runs. */
+import type { OpenStep } from '../run/journal.ts';
+import { NO_TOTALS, type Page, type PendingCall, type Reason, type Run, type Status, type Totals } from '../run/run.ts';
+import { parseOpenStep } from './claim.ts';
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+
+type Text = string | null;
+type Row = [string, Status, string, string, string, string, Text, Text, Text, string[]];
+
+const GET = script(
+  'read',
+  /* lua */ `
+  local id = ARGV[1]
+  local row = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved')
+  if not row[1] then return end
+  row[10] = redis.call('HVALS', P .. 'pending:' .. id)
+  return row`,
+);
+
+export async function readRun(store: Store, id: string): Promise<Run | undefined> {
+  const row = await store.run<Row | null>(GET, id);
+  if (!row) return undefined;
+  const [agent, status, reason, message, order, updated, totals, output, unresolved, pending] = row;
+  const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
+  return {
+    id,
+    agent,
+    status,
+    reason: (reason as Reason) || null,
+    message: message || null,
+    output: output && JSON.parse(output),
+    unresolved,
+    pending: pending
+      .map((call): PendingCall & { order: number } => JSON.parse(call))
+      .sort((a, b) => a.order - b.order)
+      .map(({ order: _order, ...call }) => call),
+    steps,
+    toolErrors,
+    usage: { ...usage },
+    costUsd,
+    createdAt: timeOfStamp(order),
+    updatedAt: new Date(Number(updated)).toISOString(),
+  };
+}
+
+export function timeOfStamp(stamp: string | number): string {
+  return new Date(Number(stamp) / 1000).toISOString();
+}
+
+export interface RunFilter {
+  agent?: string;
+  status?: Status;
+  reason?: string;
+}
+
+// One index for each status and reason, merged: a few dozen at most, however many runs or agents there are.
+const LIST = script(
+  'read',
+  /* lua */ `
+  local agent, status, reason, before, limit = unpack(ARGV)
+  local found = {}
+  for _, group in ipairs(redis.call('HKEYS', P .. 'counts')) do
+    local a, s, r = string.match(group, '^(.-)|(.-)|(.*)$')
+    if a == agent and (status == '' or s == status) and (reason == '' or r == reason) then
+      local page = redis.call('ZRANGE', P .. 'runs:' .. group, before, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, limit, 'WITHSCORES')
+      for i = 1, #page, 2 do found[#found + 1] = { page[i], tonumber(page[i + 1]) } end
+    end
+  end
+  table.sort(found, function(a, b) return a[2] > b[2] end)
+  return { unpack(found, 1, math.min(#found, tonumber(limit))) }`,
+);
+
+/** Newest first. */
+export async function listRuns(
+  store: Store,
+  filter: RunFilter,
+  limit: number,
+  cursor?: string | null,
+): Promise<Page<Run>> {
+  const { agent = '*', status = '', reason = '' } = filter;
+  const found = await store.run<[string, number][]>(
+    LIST,
+    agent,
+    status,
+    reason,
+    cursor ? `(${cursor}` : '+inf',
+    limit + 1,
+  );
+  const page = found.slice(0, limit);
+  const runs = await Promise.all(page.map(([id]) => readRun(store, id)));
+  // A run may have moved on since the index was read.
+  const items = runs.filter(
+    (run): run is Run => !!run && (!status || run.status === status) && (!reason || run.reason === reason),
+  );
+  return { items, cursor: found.length > limit ? String(page.at(-1)?.[1]) : null };
+}
+
+const ENTRIES_A_READ = 300;
+
+/** Entries `from` up to, but not including, `to`; in pages, so that a long journal never holds Redis up. */
+export async function readJournal(store: Store, id: string, from: number, to: number): Promise<Buffer[]> {
+  const entries: Buffer[] = [];
+  for (let start = from; start < to; start += ENTRIES_A_READ) {
+    const stop = Math.min(start + ENTRIES_A_READ, to) - 1;
+    entries.push(...(await store.send((redis) => redis.lrangeBuffer(store.key(`journal:${id}`), start, stop))));
+  }
+  return entries;
+}
+
+const HEAD = script(
+  'read',
+  /* lua */ `
+  local id = ARGV[1]
+  local v = redis.call('HMGET', P .. 'run:' .. id, 'status', 'reason', 'steps')
+  if not v[1] then return end
+  return { v[1], v[2], tonumber(v[3]) or 0, redis.call('LLEN', P .. 'journal:' .. id), redis.call('HGETALL', P .. 'step:' .. id) }`,
+);
+
+/** The end of a run's record, at one instant. */
+export interface Head extends Pick<Run, 'status' | 'reason' | 'steps'> {
+  length: number;
+  open?: OpenStep;
+}
+
+export async function readHead(store: Store, id: string): Promise<Head | undefined> {
+  const row = await store.run<[Status, Reason, number, number, string[]] | null>(HEAD, id);
+  return row
+    ? { status: row[0], reason: row[1] || null, steps: row[2], length: row[3], open: parseOpenStep(row[4]) }
+    : undefined;
+}

@@ -1,0 +1,92 @@
+/** The sweeper's chores. Each call does a bounded amount of work, however large the fleet. */
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+
+const LEASE = script(
+  'always',
+  /* lua */ `
+  local holder = redis.call('GET', P .. 'sweeper')
+  if holder and holder ~= ARGV[1] then return 0 end
+  redis.call('SET', P .. 'sweeper', ARGV[1], 'PX', ARGV[2])
+
+  local workers = redis.call('HGETALL', P .. 'workers')
+  for i = 1, #workers, 2 do
+    if tonumber(string.match(workers[i + 1], '^%d+')) <= now() then redis.call('HDEL', P .. 'workers', workers[i]) end
+  end
+  return 1`,
+);
+
+/** One worker sweeps at a time. Whoever does also forgets the dead ones. */
+export async function takeSweeperLease(store: Store, workerId: string, forMs: number): Promise<boolean> {
+  return (await store.run(LEASE, workerId, forMs)) === 1;
+}
+
+const CHECK_JOBS = script(
+  'always',
+  /* lua */ `
+  local set, ageMs, most, queuePrefix = unpack(ARGV)
+  local ids = redis.call('ZRANGE', P .. set, '-inf', now() - ageMs, 'BYSCORE', 'LIMIT', 0, most)
+  for _, id in ipairs(ids) do
+    local run = load(id)
+    redis.call('ZREM', P .. set, id)
+    if run and run.job then
+      local exists = redis.call('EXISTS', queuePrefix .. run.agent .. ':' .. run.job) == 1
+      if not exists then requestJob(run) end
+      redis.call('ZADD', P .. (exists and 'confirmed' or 'unconfirmed'), now(), id)
+    end
+  end
+  return { #ids, #jobs }`,
+);
+
+export const JOBS_A_CHECK = 500;
+
+/**
+ * Adds the missing jobs of the runs in one set that were last looked at `ageMs` ago or more. `unconfirmed` catches
+ * a hand-over that was lost; `confirmed` is a slow audit, for jobs that someone has deleted.
+ */
+export async function restoreJobs(
+  store: Store,
+  set: 'unconfirmed' | 'confirmed',
+  ageMs: number,
+): Promise<{ checked: number; restored: number }> {
+  const queuePrefix = `bull:${store.queueName('')}`;
+  const [checked, restored] = await store.run<[number, number]>(CHECK_JOBS, set, ageMs, JOBS_A_CHECK, queuePrefix);
+  return { checked, restored };
+}
+
+const EXPIRE = script(
+  'always',
+  /* lua */ `
+  local KEY_KEPT_MS = 90 * 24 * 3600 * 1000
+  local function delete(run)
+    local writes = redis.call('HGETALL', P .. 'writes:' .. run.id)
+    for i = 1, #writes, 2 do
+      local entry = P .. 'write:' .. writes[i]
+      local uid, at = unpack(redis.call('HMGET', entry, 'uid', 'at'))
+      if uid == run.uid and writes[i + 1] == '1' then
+        -- A tool's own key must outlive the run, but nothing that the run said may.
+        redis.call('HDEL', entry, 'run', 'call', 'input', 'outcome')
+        redis.call('PEXPIREAT', entry, at + KEY_KEPT_MS)
+      elseif uid == run.uid then
+        redis.call('UNLINK', entry)
+      end
+    end
+    index(run, -1)
+    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:' }) do redis.call('UNLINK', P .. kind .. run.id) end
+  end
+
+  local ids = redis.call('ZRANGE', P .. 'ended', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, ARGV[2])
+  for _, id in ipairs(ids) do
+    local run = load(id)
+    if run and hasEnded(run) then delete(run) end
+    redis.call('ZREM', P .. 'ended', id)
+  end
+  return #ids`,
+);
+
+export const RUNS_AN_EXPIRY = 200;
+
+/** Deletes some of the runs that ended more than `retentionMs` ago, and says how many. */
+export function expireRuns(store: Store, retentionMs: number): Promise<number> {
+  return store.run(EXPIRE, retentionMs, RUNS_AN_EXPIRY);
+}

@@ -1,0 +1,107 @@
+/** The ledger of `keyed` and `once` calls: an intent before each starts, and its outcome when it ends. */
+import type { Write, WriteState } from '../loop/ports.ts';
+import type { CallOutcome } from '../run/journal.ts';
+import { stringify } from '../run/json.ts';
+import type { Claim } from './claim.ts';
+import { Fenced } from './commit.ts';
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+
+const BEGIN = script(
+  'always',
+  /* lua */ `
+  local id, claim, call, key, shared, input, rerunMs = unpack(ARGV)
+  local run = load(id)
+  if not run or run.owner ~= claim then return { 'fenced' } end
+
+  local entry = P .. 'write:' .. key
+  local state, byRun, byUid, byCall, byClaim, began, firstInput, outcome, rerun =
+    unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun'))
+  local byThisCall = byUid == run.uid and byCall == call
+  if state == 'done' then return { 'done', byThisCall and 1 or 0, firstInput, outcome } end
+  if byThisCall and byClaim == claim then return { 'go', rerun and 1 or 0 } end
+
+  if state and byUid ~= run.uid then
+    local other = byRun and load(byRun)
+    if other and other.uid == byUid and not hasEnded(other)
+      and redis.call('HGET', P .. 'step:' .. byRun, 'intent:' .. byCall) == key then
+      return { 'in_use', byRun, now() - began }
+    end
+  end
+
+  -- The write is new, or nobody else will find out how it ended, so it becomes this call's.
+  redis.call('HSET', entry, 'run', id, 'uid', run.uid, 'call', call)
+  redis.call('PERSIST', entry)
+  redis.call('HSET', P .. 'writes:' .. id, key, shared)
+  redis.call('HSET', P .. 'step:' .. id, 'intent:' .. call, key)
+  if not state then
+    redis.call('HSET', entry, 'state', 'begun', 'claim', claim, 'at', now(), 'input', input)
+    return { 'go', 0 }
+  end
+
+  -- With another input, a service would refuse the key, and that would read as "nothing happened".
+  if firstInput ~= input or now() - began >= tonumber(rerunMs) then return { 'unknown' } end
+  redis.call('HSET', entry, 'claim', claim, 'rerun', 1)
+  return { 'go', 1 }`,
+);
+
+type Answer =
+  ['fenced' | 'unknown'] | ['go', number] | ['in_use', string, number] | ['done', number, string | null, string | null];
+
+export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
+  const answer = await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs);
+  switch (answer[0]) {
+    case 'fenced':
+      throw new Fenced();
+    case 'unknown':
+      return { kind: 'unknown' };
+    case 'go':
+      return { kind: 'go', rerun: answer[1] === 1 };
+    case 'in_use':
+      return { kind: 'in_use', runId: answer[1], forMs: answer[2] };
+    case 'done': {
+      const [kind, byThisCall, input, outcome] = answer;
+      return {
+        kind,
+        byThisCall: byThisCall === 1,
+        input: input && JSON.parse(input),
+        outcome: outcome ? JSON.parse(outcome) : undefined,
+      };
+    }
+  }
+}
+
+// Not fenced: a worker that has lost its run may hold the only record of what happened.
+const END = script(
+  'always',
+  /* lua */ `
+  local id, claim, call, key, shared, input, uid, happened, outcome = unpack(ARGV)
+  local entry = P .. 'write:' .. key
+  local state, byRun, byUid, byCall, byClaim = unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim'))
+  if state == 'done' or (happened == '0' and byClaim ~= claim) then return end
+
+  local run = load(byRun or id)
+  if not run or run.uid ~= (byUid or uid) then
+    if state and happened == '1' then redis.call('HSET', entry, 'state', 'done') end
+    return
+  end
+
+  call = byCall or call
+  if happened == '1' then
+    redis.call('HSET', entry, 'state', 'done', 'run', run.id, 'uid', run.uid, 'call', call, 'at', now(), 'input', input, 'outcome', outcome)
+  else
+    redis.call('DEL', entry)
+  end
+  if redis.call('HDEL', P .. 'step:' .. run.id, 'intent:' .. call) == 0 then return end
+  redis.call('HSET', P .. 'step:' .. run.id, 'outcome:' .. call, outcome)
+  redis.call('HDEL', P .. 'pending:' .. run.id, 'outcome_unknown:' .. call)
+  if run.owner ~= claim then wake(run) end`,
+);
+
+export async function endWrite(store: Store, claim: Claim, write: Write, outcome: CallOutcome): Promise<void> {
+  await store.run(END, ...identify(claim, write), claim.uid, outcome.error ? 0 : 1, stringify(outcome));
+}
+
+function identify({ runId, id }: Claim, { callId, key, shared, input }: Write): (string | number)[] {
+  return [runId, id, callId, key, shared ? 1 : 0, stringify(input)];
+}

@@ -1,0 +1,73 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Worker } from 'bullmq';
+import type { Agent } from '../agent/agent.ts';
+import { encode } from '../loop/history.ts';
+import type { Model, Question } from '../loop/ports.ts';
+import { userMessage } from '../run/content.ts';
+import type { Logger } from '../run/log.ts';
+
+const LONGEST_PROBE_GAP_MS = 15_000;
+
+interface Ports {
+  model: Model;
+  settings: { logger: Logger };
+}
+
+/**
+ * Stops taking an agent's steps while its account cannot call the model, and probes until it can. It holds this
+ * worker alone, because another may have a better key.
+ */
+export class AccountHold {
+  cause?: string;
+  readonly #agent: Agent;
+  readonly #worker: Pick<Worker, 'pause' | 'resume'>;
+  readonly #ports: Ports;
+  readonly #onChange: () => void;
+  readonly #stopped = new AbortController();
+
+  constructor(agent: Agent, worker: Pick<Worker, 'pause' | 'resume'>, ports: Ports, onChange: () => void) {
+    this.#agent = agent;
+    this.#worker = worker;
+    this.#ports = ports;
+    this.#onChange = onChange;
+  }
+
+  async begin(model: string, message: string): Promise<void> {
+    if (this.cause) return;
+    this.cause = `The Claude API refuses this worker's requests for ${model}: ${message}`;
+    this.#ports.settings.logger.error(
+      { agent: this.#agent.name },
+      `${this.cause} Its runs wait until that is put right.`,
+    );
+    this.#onChange();
+    await this.#worker.pause(true);
+    void this.#probe(model);
+  }
+
+  stop(): void {
+    this.#stopped.abort();
+  }
+
+  async #probe(model: string): Promise<void> {
+    const { signal } = this.#stopped;
+    // A real request, because counting tokens may not notice that the credit has run out.
+    const question: Question = {
+      model,
+      prompt: { version: '', tools: [] },
+      messages: [encode(userMessage('.'))],
+      maxTokens: 1,
+    };
+    for (let gapMs = 500; ; gapMs = Math.min(gapMs * 2, LONGEST_PROBE_GAP_MS)) {
+      await sleep(gapMs, undefined, { signal }).catch(() => {});
+      const answer = await this.#ports.model.ask(question, signal);
+      if (signal.aborted) return;
+      // A model that is gone is no obstacle if the agent has another for its runs to move to.
+      const moved = answer.kind === 'account_fault' && answer.unknownModel && model !== this.#agent.model;
+      if (answer.kind !== 'account_fault' || moved) break;
+    }
+    this.cause = undefined;
+    this.#ports.settings.logger.info({ agent: this.#agent.name }, 'The Claude API accepts requests again');
+    this.#onChange();
+    await this.#worker.resume();
+  }
+}

@@ -1,0 +1,93 @@
+import { setMaxListeners } from 'node:events';
+import { Worker } from 'bullmq';
+import type { Agent } from '../agent/agent.ts';
+import type { ServedAgent } from '../store/fleet.ts';
+import type { StepJob } from '../store/store.ts';
+import { AccountHold } from './account-hold.ts';
+import { type JobSummary, processJob, type Shared } from './process-job.ts';
+
+const JOBS_KEPT_FOR_THE_BOARD = 50;
+
+/** Takes one agent's jobs. Each agent has slots of its own, so that none starves another. */
+export class AgentWorker {
+  readonly #agent: Agent;
+  readonly #shared: Shared;
+  readonly #worker: Worker<StepJob, JobSummary>;
+  readonly #hold: AccountHold;
+  readonly #running = new Map<AbortController, string | undefined>();
+  #closing = false;
+
+  constructor(agent: Agent, shared: Shared, onChange: () => void) {
+    const { store, settings } = shared;
+    this.#agent = agent;
+    this.#shared = shared;
+    this.#worker = new Worker<StepJob, JobSummary>(
+      store.queueName(agent.name),
+      async (job, token) => {
+        const controller = new AbortController();
+        setMaxListeners(0, controller.signal); // one for each read that runs at once
+        if (this.#closing) controller.abort();
+        this.#running.set(controller, job.id);
+        try {
+          return await processJob({ job, token: token as string, agent, controller, hold: this.#hold }, shared);
+        } finally {
+          this.#running.delete(controller);
+        }
+      },
+      {
+        connection: store.redis,
+        autorun: false,
+        concurrency: settings.concurrency,
+        lockDuration: settings.lockMs,
+        // A stall is seen by the second check after the lock has expired, at the latest.
+        stalledInterval: Math.min(Math.ceil(settings.lockMs / 3), 2000),
+        // The claim counts crashes. BullMQ would fail the job without telling the run.
+        maxStalledCount: 1e9,
+        // Without a limiter, `rateLimit` does nothing.
+        limiter: { max: 1e9, duration: 1000 },
+        runRetryDelay: 1000,
+        removeOnComplete: { count: JOBS_KEPT_FOR_THE_BOARD },
+        // A failed job would look to the sweeper like one that is still to come.
+        removeOnFail: { count: 0 },
+      },
+    );
+    this.#hold = new AccountHold(agent, this.#worker, shared, onChange);
+    this.#worker.on('error', (error) => this.#warn(error));
+    this.#worker.on('failed', (_job, error) => this.#warn(error));
+    // Another worker will ask the model again, so this one stops paying for an answer.
+    this.#worker.on('lockRenewalFailed', (jobIds) => {
+      for (const [controller, jobId] of this.#running) if (jobIds.includes(jobId as string)) controller.abort();
+    });
+  }
+
+  start(): void {
+    this.#worker.run().catch((error) => this.#warn(error));
+  }
+
+  describe(): ServedAgent {
+    const { name, model, tools } = this.#agent;
+    const { concurrency } = this.#shared.settings;
+    return {
+      name,
+      model,
+      tools: tools.map((tool) => tool.name),
+      concurrency,
+      active: this.#running.size,
+      held: this.#hold.cause,
+    };
+  }
+
+  async close(graceMs: number): Promise<void> {
+    this.#closing = true;
+    this.#hold.stop();
+    const grace = setTimeout(() => {
+      for (const controller of this.#running.keys()) controller.abort();
+    }, graceMs);
+    await this.#worker.close();
+    clearTimeout(grace);
+  }
+
+  #warn(error: Error): void {
+    this.#shared.settings.logger.warn({ agent: this.#agent.name }, error.message || String(error));
+  }
+}

@@ -1,0 +1,50 @@
+import { hostname } from 'node:os';
+import { announceWorker, retireWorker, type ServedAgent } from '../store/fleet.ts';
+import { type Chore, every } from './every.ts';
+import type { Shared } from './process-job.ts';
+
+/** Tells the fleet that this worker is alive, and what it serves. */
+export class Heartbeat {
+  readonly #shared: Shared;
+  readonly #describe: () => ServedAgent[];
+  readonly #startedAt = new Date().toISOString();
+  #chore?: Chore;
+
+  constructor(shared: Shared, describe: () => ServedAgent[]) {
+    this.#shared = shared;
+    this.#describe = describe;
+  }
+
+  async start(): Promise<void> {
+    const { lockMs, logger } = this.#shared.settings;
+    await this.#announce();
+    this.#chore = every(Math.min(lockMs / 3, 5000), logger, () => this.#announce());
+  }
+
+  /** Out of turn, when something has changed. A failure is made good by the next beat. */
+  beat(): void {
+    if (this.#chore) this.#announce().catch(() => {});
+  }
+
+  async stop(): Promise<void> {
+    this.abandon();
+    await retireWorker(this.#shared.store, this.#shared.id).catch(() => {});
+  }
+
+  abandon(): void {
+    this.#chore?.stop();
+    this.#chore = undefined;
+  }
+
+  // The prompts go with every beat, in case Redis has come back without them.
+  #announce(): Promise<void> {
+    const { id, store, settings } = this.#shared;
+    const info = { id, host: hostname(), pid: process.pid, startedAt: this.#startedAt, agents: this.#describe() };
+    return announceWorker(
+      store,
+      info,
+      settings.lockMs,
+      settings.agents.map(({ prompt }) => prompt),
+    );
+  }
+}

@@ -1,0 +1,58 @@
+import { LRUCache } from 'lru-cache';
+import type { Agent, Prompt } from '../agent/agent.ts';
+import { History } from '../loop/history.ts';
+import type { Binding } from '../loop/ports.ts';
+import type { Claim, Claimed } from '../store/claim.ts';
+import { readPrompt } from '../store/fleet.ts';
+import { readJournal } from '../store/runs.ts';
+import type { Store } from '../store/store.ts';
+
+const MOST_BYTES = 256 * 1024 * 1024;
+
+/** What a worker remembers between steps, so as not to read it again. Forgetting any of it changes only speed. */
+export class Memory {
+  readonly #store: Store;
+  readonly #prompts = new LRUCache<string, Prompt>({ max: 1000 });
+  // A run that ends on another worker is never asked for again, so entries also age out.
+  readonly #histories = new LRUCache<string, { history: History; tip: string }>({
+    maxSize: MOST_BYTES,
+    sizeCalculation: ({ history }) => history.bytes + 1000,
+    ttl: 10 * 60_000,
+  });
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  /** The run's history, which is this step's alone until `keep` gives it back. */
+  async take({ claim, journal }: Claimed): Promise<History> {
+    const { history = new History(), tip } = this.#histories.get(claim.uid) ?? {};
+    this.#histories.delete(claim.uid);
+    const known = history.entries.length;
+    // Never by length alone: after a fail-over, a journal can have grown back differently.
+    if (tip === journal.tip && known === journal.length) return history;
+
+    const read = (from: number): Promise<Buffer[]> => readJournal(this.#store, claim.runId, from, journal.length);
+    const last = history.entries.at(-1);
+    const [overlap, ...newer] = last ? await read(known - 1) : [];
+    return last && overlap?.equals(last) ? extend(history, newer) : extend(new History(), await read(0));
+  }
+
+  keep(claim: Claim, history: History, committed: Buffer[]): void {
+    this.#histories.set(claim.uid, { history: extend(history, committed), tip: claim.id });
+  }
+
+  async binding({ frozen }: Claimed, agent: Agent): Promise<Binding> {
+    const { model, effort } = frozen ?? agent;
+    if (!frozen || frozen.version === agent.prompt.version) return { prompt: agent.prompt, model, effort };
+    const prompt = this.#prompts.get(frozen.version) ?? (await readPrompt(this.#store, frozen.version));
+    if (!prompt) throw new Error(`The prompt that this run began with (${frozen.version}) is missing from Redis.`);
+    this.#prompts.set(frozen.version, prompt);
+    return { prompt, model, effort };
+  }
+}
+
+function extend(history: History, entries: Buffer[]): History {
+  for (const entry of entries) history.append(entry);
+  return history;
+}

@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { type Agent, isAgent, refuseSharedNames } from '../agent/agent.ts';
+import { type ConnectOptions, connectSchema } from '../client/options.ts';
+import type { AnthropicClient, ClaudeOptions } from '../model/claude.ts';
+import { check } from '../run/errors.ts';
+import { durationSchema } from '../run/names.ts';
+
+export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
+  agents: readonly Agent[];
+  /** Steps at once, for each agent. Default: 32. */
+  concurrency?: number;
+  /** A dead worker's steps move on within this plus 5 s. No tool may block for half of it. Default: 15,000. */
+  lockMs?: number;
+  /** How long a model that fails is retried before the run does. Default: 30 minutes. */
+  retryMs?: number;
+  /** How long ended runs are kept. Dead letters stay until they are removed. Default: 7 days. */
+  retentionMs?: number;
+}
+
+const workerSchema = connectSchema.extend({
+  agents: z
+    .array(z.custom<Agent>(isAgent, 'expected an agent made by defineAgent()'))
+    .min(1, 'give at least one agent')
+    .superRefine(refuseSharedNames('agent')),
+  concurrency: z.int().positive().default(32),
+  lockMs: durationSchema.min(500).default(15_000),
+  retryMs: durationSchema.default(30 * 60_000),
+  retentionMs: z
+    .int()
+    .positive()
+    .default(7 * 24 * 3_600_000),
+  idleMs: durationSchema.optional(),
+  apiKey: z.string().optional(),
+  baseUrl: z.url({ protocol: /^https?$/ }).optional(),
+  anthropic: z
+    .custom<AnthropicClient>((client) => (client as AnthropicClient)?.messages, 'expected an SDK client')
+    .optional(),
+});
+
+export type WorkerSettings = z.output<typeof workerSchema>;
+
+export function readWorkerOptions(options: WorkerOptions): WorkerSettings {
+  return check(workerSchema, options, 'An option');
+}

@@ -1,0 +1,125 @@
+import { DelayedError, type Job, RateLimitError, WaitingError } from 'bullmq';
+import type { Agent } from '../agent/agent.ts';
+import type { HandBack, Model, Next } from '../loop/ports.ts';
+import { type Claimed, claimStep } from '../store/claim.ts';
+import { commitStep, Fenced } from '../store/commit.ts';
+import type { StepJob, Store } from '../store/store.ts';
+import type { AccountHold } from './account-hold.ts';
+import type { Memory } from './memory.ts';
+import type { WorkerSettings } from './options.ts';
+import { workStep } from './work-step.ts';
+
+/** What the agents of one worker have in common. */
+export interface Shared {
+  readonly id: string;
+  readonly settings: WorkerSettings;
+  readonly store: Store;
+  readonly model: Model;
+  readonly memory: Memory;
+  /** A step that may have killed other workers is running here. */
+  hasSuspect: boolean;
+}
+
+export interface Taken {
+  job: Job<StepJob>;
+  token: string;
+  agent: Agent;
+  controller: AbortController;
+  hold: AccountHold;
+}
+
+/** A job's return value, which the board shows. It holds none of a user's or the model's text. */
+export interface JobSummary {
+  tools: string[];
+  outcome: string;
+}
+
+const SUSPECT_AFTER_CRASHES = 2;
+
+/** A job is only a request to look at its run: claim, step, commit, add the next job, and only then return. */
+export async function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
+  const { job, token, agent } = taken;
+  const { store } = shared;
+  const claimed = await claimStep(store, {
+    claimId: crypto.randomUUID(),
+    runId: job.data.run,
+    jobId: job.id as string,
+    lockKey: `${store.queue(agent.name).toKey(job.id as string)}:lock`,
+    token,
+    model: agent.model,
+  });
+
+  switch (claimed.kind) {
+    case 'stale':
+      return { tools: [], outcome: 'stale' };
+    case 'lost':
+      throw new WaitingError();
+    case 'early':
+      return delay(taken, claimed.forMs);
+    case 'held':
+      return closeQueue(taken, store, claimed.forMs);
+    case 'claimed':
+      try {
+        return await workAlone(claimed, taken, shared);
+      } catch (error) {
+        if (error instanceof Fenced) return requeue(taken);
+        throw error;
+      }
+  }
+}
+
+/**
+ * A dead worker's jobs come back together, so a run that kills its worker would take the same neighbours down
+ * each time. A process therefore works on one suspect at a time, and only the guilty one keeps crashing.
+ */
+async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
+  if (claimed.crashes < SUSPECT_AFTER_CRASHES) return work(claimed, taken, shared);
+  if (shared.hasSuspect) {
+    await commitStep(shared.store, claimed.claim, { kind: 'interrupted' }, []);
+    return delay(taken, 100 + Math.random() * 900);
+  }
+  shared.hasSuspect = true;
+  try {
+    return await work(claimed, taken, shared);
+  } finally {
+    shared.hasSuspect = false;
+  }
+}
+
+async function work(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
+  const { next, tools } = await workStep(claimed, taken, shared);
+  return isHandBack(next) ? handBack(next, taken, shared.store) : { tools, outcome: describe(next) };
+}
+
+function isHandBack(next: Next): next is HandBack {
+  return next.kind !== 'continue' && next.kind !== 'wait' && next.kind !== 'end';
+}
+
+function describe(next: Exclude<Next, HandBack>): string {
+  if (next.kind === 'continue') return 'continues';
+  return `${next.kind === 'wait' ? 'waiting' : next.status} (${next.reason})`;
+}
+
+async function handBack(next: HandBack, taken: Taken, store: Store): Promise<never> {
+  if (next.kind === 'rate_limited') return closeQueue(taken, store, next.forMs);
+  if (next.kind === 'account_fault') await taken.hold.begin(next.model, next.message);
+  return requeue(taken);
+}
+
+// Each of these three throws the error that tells BullMQ that the job has been moved, and has not failed.
+
+async function closeQueue({ agent }: Taken, store: Store, forMs: number): Promise<never> {
+  await store.send(() => store.queue(agent.name).rateLimit(forMs));
+  throw new RateLimitError();
+}
+
+async function delay({ job, token }: Taken, forMs: number): Promise<never> {
+  await job.moveToDelayed(Math.ceil(Date.now() + forMs), token);
+  throw new DelayedError();
+}
+
+async function requeue({ job, token }: Taken): Promise<never> {
+  // This fails if the lock has been lost, and then the job is already someone else's.
+  await job.moveToWait(token).catch(() => {});
+  throw new WaitingError();
+}

@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Claude } from '../model/claude.ts';
+import { Store } from '../store/store.ts';
+import { AgentWorker } from './agent-worker.ts';
+import { Heartbeat } from './heartbeat.ts';
+import { withHolds } from './holds.ts';
+import { Memory } from './memory.ts';
+import { readWorkerOptions, type WorkerOptions } from './options.ts';
+import type { Shared } from './process-job.ts';
+import { startSweeper } from './sweeper.ts';
+
+export interface Worker {
+  readonly id: string;
+  /**
+   * Stops taking steps, and gives those under way `graceMs` (default 10,000) to end. Then it hands back any that
+   * is asking the model or reading. A write is always left to finish.
+   */
+  close(options?: { graceMs?: number }): Promise<void>;
+}
+
+export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  const settings = readWorkerOptions(options);
+  const claude = new Claude(settings);
+  const store = await Store.open(settings, 'worker');
+  const id = randomBytes(4).toString('hex');
+  const shared: Shared = {
+    id,
+    settings,
+    store,
+    model: withHolds(claude, store),
+    memory: new Memory(store),
+    hasSuspect: false,
+  };
+
+  const heartbeat = new Heartbeat(shared, () => agents.map((agent) => agent.describe()));
+  const agents: AgentWorker[] = settings.agents.map((agent) => new AgentWorker(agent, shared, () => heartbeat.beat()));
+  // The prompts must be stored before any run can freeze one.
+  await heartbeat.start();
+  for (const agent of agents) agent.start();
+  const sweeper = startSweeper(shared);
+  settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
+
+  const close = async (graceMs: number): Promise<void> => {
+    sweeper.stop();
+    const drained = Promise.all(agents.map((agent) => agent.close(graceMs))).then(() => heartbeat.stop());
+    await unlessRedisIsGone(drained, store, graceMs);
+    heartbeat.abandon();
+    await Promise.all([store.close(), claude.close()]);
+    settings.logger.info({ worker: id }, 'Worker stopped');
+  };
+  let closing: Promise<void> | undefined;
+  return { id, close: ({ graceMs = 10_000 } = {}) => (closing ??= close(graceMs)) };
+}
+
+/** Nothing can be handed back to a Redis that is down. Those steps move on when their locks expire. */
+async function unlessRedisIsGone(work: Promise<unknown>, store: Store, graceMs: number): Promise<void> {
+  const done = work.then(() => true);
+  const deadline = Date.now() + graceMs;
+  while (!(await Promise.race([done, sleep(100, false)]))) {
+    if (Date.now() > deadline && store.redis.status !== 'ready') return;
+  }
+}

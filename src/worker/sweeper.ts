@@ -1,0 +1,26 @@
+import { expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeSweeperLease } from '../store/upkeep.ts';
+import { type Chore, every } from './every.ts';
+import type { Shared } from './process-job.ts';
+
+const MOST_BATCHES = 20;
+
+/** Adds the job of any run that should have one and does not, and deletes runs past their retention. */
+export function startSweeper({ id, store, settings: { lockMs, retentionMs, logger } }: Shared): Chore {
+  const gapMs = Math.min(Math.ceil(lockMs / 3), 2000);
+  return every(gapMs, logger, async () => {
+    if (!(await takeSweeperLease(store, id, 3 * gapMs))) return;
+
+    const restore = async (set: 'unconfirmed' | 'confirmed', ageMs: number): Promise<boolean> => {
+      const { checked, restored } = await restoreJobs(store, set, ageMs);
+      if (restored > 0) logger.warn({ runs: restored }, 'Added the jobs that some runs had lost');
+      return checked === JOBS_A_CHECK;
+    };
+    await whileMore(() => restore('unconfirmed', gapMs));
+    await restore('confirmed', 5 * gapMs);
+    await whileMore(async () => (await expireRuns(store, retentionMs)) === RUNS_AN_EXPIRY);
+  });
+}
+
+async function whileMore(batch: () => Promise<boolean>): Promise<void> {
+  for (let batches = 1; (await batch()) && batches < MOST_BATCHES; batches += 1);
+}
