@@ -1,0 +1,20 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { parse } from 'dotenv';
+import { StepherdError } from '../run/errors.ts';
+import { decodeText } from './decode.ts';
+
+/** Fills in what the environment leaves unset or empty, so that users' tools and the SDK see the file's values too. */
+export function loadEnvFile(path: string): void {
+  if (!existsSync(path)) return;
+  for (const [name, value] of Object.entries(parse(readText(path)))) {
+    if (value && !process.env[name]?.trim()) process.env[name] = value;
+  }
+}
+
+function readText(path: string): string {
+  try {
+    return decodeText(readFileSync(path));
+  } catch (error) {
+    throw new StepherdError('invalid', `Cannot read ${path} (${(error as Error).message}): fix it or move it away.`);
+  }
+}

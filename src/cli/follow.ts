@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Fleet } from '../client/fleet.ts';
+import type { Run } from '../run/run.ts';
+import { formatEvent } from './print/event.ts';
+import { describeObstacle } from './print/obstacle.ts';
+import { tell, warn } from './print/terminal.ts';
+
+const LOOK_EVERY_MS = 1000;
+
+/** Shows a run's steps as they happen, until it ends or needs a person. Gives nothing if `stop` comes first. */
+export async function followRun(
+  fleet: Fleet,
+  { id, agent }: Pick<Run, 'id' | 'agent'>,
+  stop: AbortSignal,
+): Promise<Run | undefined> {
+  const over = new AbortController();
+  void warnOfObstacles(fleet, agent, over.signal);
+  try {
+    for await (const event of fleet.watch(id, { signal: stop })) tell(...formatEvent(event));
+    return await fleet.get(id);
+  } catch (error) {
+    if (stop.aborted) return undefined;
+    throw error;
+  } finally {
+    over.abort();
+  }
+}
+
+export async function obstacleOf(fleet: Fleet, agent: string): Promise<string | undefined> {
+  const status = (await fleet.status()).agents.find((candidate) => candidate.agent === agent);
+  return status && describeObstacle(status);
+}
+
+async function warnOfObstacles(fleet: Fleet, agent: string, over: AbortSignal): Promise<void> {
+  for (let said: string | undefined; await sleep(LOOK_EVERY_MS, true, { signal: over }).catch(() => false); ) {
+    const obstacle = await obstacleOf(fleet, agent).catch((outage: Error) => outage.message);
+    if (obstacle && obstacle !== said && !over.aborted) warn(obstacle);
+    said = obstacle;
+  }
+}

@@ -1,0 +1,72 @@
+import type { Call, Run, RunEvent, Status, Step } from '../../run/run.ts';
+import { dollars, duration } from './figures.ts';
+import { type Colour, paint } from './terminal.ts';
+import { oneLine } from './text.ts';
+
+/** A few short lines for an event of a run, safe for a terminal; none for an event that is not worth a line. */
+export function formatEvent(event: RunEvent): string[] {
+  switch (event.type) {
+    case 'goal':
+      return [`${paint('bold', 'Goal')}    ${oneLine(event.goal)}`];
+    case 'step':
+      return formatStep(event.step);
+    case 'restart':
+      return [paint('yellow', 'Restarted from the goal')];
+    case 'status':
+      return event.status === 'queued' || event.status === 'running' ? [] : [formatOutcome(event)];
+  }
+}
+
+function formatStep(step: Step): string[] {
+  // The text of a last step is the answer, which is printed whole elsewhere.
+  const remark = step.text.trim() && step.calls.length > 0 ? [`  ${oneLine(step.text)}`] : [];
+  return [formatStepHeading(step), ...remark, ...step.calls.flatMap(formatCall)];
+}
+
+export function formatStepHeading({ number, model, durationMs, costUsd, dropped }: Step): string {
+  const facts = paint('dim', [oneLine(model), duration(durationMs), dollars(costUsd)].join(' · '));
+  return `${paint('bold', `Step ${number}`)}  ${facts}${dropped ? paint('yellow', `  reply dropped (${oneLine(dropped)})`) : ''}`;
+}
+
+function formatCall(call: Call): string[] {
+  const { error, input, result } = call;
+  const outcome = error ? paint('red', oneLine(`${error.code}: ${error.message}`)) : paint('dim', oneLine(result));
+  const thrown = error?.detail ? [`    ${paint('dim', oneLine(error.detail.split('\n')[0]))}`] : [];
+  return [formatCallHeading(call, oneLine(input, 80)), `    ${outcome}`, ...thrown];
+}
+
+export function formatCallHeading({ tool, error, shown, durationMs, repeat, replayed }: Call, input?: string): string {
+  const mark = error
+    ? paint('red', '✗')
+    : shown === null && durationMs === null
+      ? paint('yellow', '…')
+      : paint('green', '✓');
+  const parts = [
+    `${mark} ${paint('cyan', oneLine(tool))}`,
+    input,
+    durationMs !== null && paint('dim', duration(durationMs)),
+    repeat !== null && paint('yellow', `asked ${repeat} times in a row`),
+    replayed && paint('yellow', 'already done, so not run again'),
+  ];
+  return `  ${parts.filter(Boolean).join('  ')}`;
+}
+
+/** Such as "failed (max_steps): …". */
+export function formatOutcome(run: Pick<Run, 'status' | 'reason' | 'message'>): string {
+  return formatStatus(run) + (run.message ? `: ${oneLine(run.message, 1000)}` : '');
+}
+
+const COLOURS: Record<Status, Colour> = {
+  queued: 'dim',
+  running: 'cyan',
+  waiting: 'yellow',
+  completed: 'green',
+  escalated: 'yellow',
+  refused: 'red',
+  failed: 'red',
+  cancelled: 'dim',
+};
+
+export function formatStatus({ status, reason }: Pick<Run, 'status' | 'reason'>): string {
+  return paint(COLOURS[status], reason && status !== 'completed' ? `${status} (${reason})` : status);
+}

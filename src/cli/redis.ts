@@ -1,0 +1,51 @@
+import { connect } from '../client/connect.ts';
+import type { Fleet } from '../client/fleet.ts';
+import { StepherdError } from '../run/errors.ts';
+import { describeRedis } from '../store/connection.ts';
+import { makeLogger } from './log.ts';
+import { note } from './print/terminal.ts';
+import type { Settings } from './settings.ts';
+
+interface Access {
+  /** Whether to make a local store if the folder has none. Default: false. */
+  create?: boolean;
+}
+
+/** Hands a client to `use`, on the user's Redis or else on this folder's, and says which. */
+export async function withFleet<Result>(
+  settings: Settings,
+  use: (fleet: Fleet, redisUrl: string) => Promise<Result>,
+  { create = false }: Access = {},
+): Promise<Result> {
+  const { namespace } = settings;
+  const redis = await chooseRedis(settings, create);
+  try {
+    const fleet = await connect({ redisUrl: redis.url, namespace, logger: makeLogger(settings.logLevel ?? 'error') });
+    note(`Using ${redis.name}${namespace === 'stepherd' ? '' : `, namespace ${namespace}`}.`);
+    return await use(fleet, redis.url).finally(() => fleet.close());
+  } finally {
+    await redis.close?.();
+  }
+}
+
+/** For the commands of a deployment, where a private Redis would quietly be the wrong one. */
+export function requireRedisUrl({ redisUrl }: Settings, command: string): string {
+  if (redisUrl) return redisUrl;
+  const remedy = 'set REDIS_URL, or use "stepherd dev", which brings a local one';
+  throw new StepherdError('no_redis', `"stepherd ${command}" needs the fleet's Redis: ${remedy}.`);
+}
+
+interface ChosenRedis {
+  url: string;
+  name: string;
+  close?(): Promise<void>;
+}
+
+async function chooseRedis({ redisUrl }: Settings, create: boolean): Promise<ChosenRedis> {
+  if (redisUrl) return { url: redisUrl, name: `Redis at ${describeRedis(redisUrl)}` };
+  const { openLocalRedis } = await import('../local/index.ts');
+  const local = await openLocalRedis('.', { create, say: note });
+  if (local) return { ...local, name: 'the local Redis in .stepherd/' };
+  const remedy = 'set REDIS_URL, or make the first run here with "stepherd run"';
+  throw new StepherdError('no_redis', `There are no runs to look at, as this folder has no local store: ${remedy}.`);
+}

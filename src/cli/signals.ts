@@ -1,0 +1,20 @@
+import { once } from 'node:events';
+import { EXIT } from './exit.ts';
+
+/** Aborts at the first Ctrl-C or SIGTERM. A second Ctrl-C ends the process at once. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  let firstAt = Number.POSITIVE_INFINITY;
+  process.on('SIGTERM', () => stop.abort());
+  process.on('SIGINT', () => {
+    // Under npm one key press arrives twice: from the terminal, and passed on.
+    if (performance.now() - firstAt > 500) process.exit(EXIT.interrupted);
+    firstAt = Math.min(firstAt, performance.now());
+    stop.abort();
+  });
+  return stop.signal;
+}
+
+export async function stopped(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
+}
