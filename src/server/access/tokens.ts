@@ -1,0 +1,60 @@
+import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { z } from 'zod';
+import { check } from '../../run/errors.ts';
+
+const FEWEST_CHARS = 16;
+const HOW_TO_MAKE = 'make one with `openssl rand -hex 32`';
+
+const tokenSchema = z
+  .string(`it is missing: ${HOW_TO_MAKE}`)
+  .min(FEWEST_CHARS, `use at least ${FEWEST_CHARS} characters: ${HOW_TO_MAKE}`)
+  .regex(/^[!-~]*$/, 'use ASCII with no spaces, which is what a header can carry');
+
+const tokensSchema = z.strictObject({ operator: tokenSchema });
+
+/** One token a role. */
+export type Tokens = z.input<typeof tokensSchema>;
+export type Role = keyof Tokens;
+
+/** Signed into a pass, so that a link cannot be used as a cookie, nor a cookie as a link. */
+export type Purpose = 'cookie' | 'link';
+
+/** Tells whose a token or a pass is. A pass stands for a token until it expires, and does not reveal it. */
+export class Keyring {
+  readonly #tokens: Map<Role, string>;
+
+  constructor(tokens: Tokens) {
+    this.#tokens = new Map(Object.entries(check(tokensSchema, tokens ?? {}, 'A token')) as [Role, string][]);
+  }
+
+  roleOfToken(given: string): Role | undefined {
+    return [...this.#tokens].find(([, token]) => isSame(given, token))?.[0];
+  }
+
+  /** Its key is the role's token: every server with that token accepts it, and a new token ends it. */
+  issuePass(role: Role, purpose: Purpose, forMs: number): string {
+    return this.#sign(role, purpose, Date.now() + forMs);
+  }
+
+  roleOfPass(pass: string, purpose: Purpose): Role | undefined {
+    const expiresAt = Number.parseInt(pass, 10);
+    if (!(expiresAt > Date.now())) return undefined;
+    return [...this.#tokens.keys()].find((role) => isSame(pass, this.#sign(role, purpose, expiresAt)));
+  }
+
+  #sign(role: Role, purpose: Purpose, expiresAt: number): string {
+    const signature = createHmac('sha256', this.#tokens.get(role) as string);
+    return `${expiresAt}.${signature.update(`stepherd ${purpose} ${role} ${expiresAt}`).digest('base64url')}`;
+  }
+}
+
+/** 256 random bits. */
+export function makeToken(): string {
+  return randomBytes(32).toString('hex');
+}
+
+/** Compares digests, so that the time taken tells neither the secret's characters nor its length. */
+function isSame(given: string, secret: string): boolean {
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  return timingSafeEqual(digest(given), digest(secret));
+}

@@ -1,0 +1,45 @@
+import express, { type Express, Router } from 'express';
+import type { Fleet } from '../client/fleet.ts';
+import type { Logger } from '../run/log.ts';
+import { allow } from './access/guard.ts';
+import { signInRoutes } from './access/sign-in.ts';
+import type { Keyring } from './access/tokens.ts';
+import { BOARD_PATH, type Board } from './board/board.ts';
+import { strictHeaders } from './headers.ts';
+import { answerErrors, sendProblem } from './problems.ts';
+
+interface Parts {
+  fleet: Fleet;
+  keyring: Keyring;
+  board: Board;
+  logger: Logger;
+}
+
+/** Every route, in the order of who may use it. Whatever follows the operator's guard is the operator's alone. */
+export function createApp({ fleet, keyring, board, logger }: Parts): Express {
+  const app = express();
+  app.use(strictHeaders);
+
+  app.use(healthRoutes(fleet));
+  app.use(signInRoutes(keyring, logger));
+
+  app.use(allow(keyring, 'operator'));
+  app.get('/', (_request, response) => response.redirect(BOARD_PATH));
+  app.use(BOARD_PATH, board.routes);
+
+  app.use((_request, response) => sendProblem(response, 404, 'There is nothing at this address.'));
+  app.use(answerErrors(logger));
+  return app;
+}
+
+function healthRoutes({ store }: Fleet): Router {
+  return Router()
+    .get('/healthz', (_request, response) => response.json({ status: 'ok' }))
+    .get('/readyz', async (_request, response) => {
+      // Anyone may ask, so the answer does not say where Redis is.
+      await store.redis.ping().then(
+        () => response.json({ status: 'ok' }),
+        () => sendProblem(response, 503, 'Redis does not answer.'),
+      );
+    });
+}

@@ -1,0 +1,93 @@
+import { BaseAdapter } from '@bull-board/api/dist/queueAdapters/base.js';
+import type { JobCounts, JobStatus, QueueJob, QueueMetrics, Status } from '@bull-board/api/typings/app';
+import { StepherdError } from '../../run/errors.ts';
+import type { DeadLetter } from '../../run/run.ts';
+import { findDeadLetter, groupDeadLetters, newestDeadLetters } from '../../store/dead-letters.ts';
+import type { Store } from '../../store/store.ts';
+
+/** Shows the dead letters, where they are, as a queue of failed jobs. */
+export class DeadLetterQueue extends BaseAdapter {
+  readonly #store: Store;
+
+  constructor(store: Store) {
+    // As "bullmq", it would be searched for flows.
+    super('bull', { readOnlyMode: true, description: 'Runs that failed. "stepherd dlq redrive" resumes them.' });
+    this.#store = store;
+  }
+
+  getName(): string {
+    return 'dead letters';
+  }
+
+  async getJobs(statuses: JobStatus[], start = 0, end = start): Promise<QueueJob[]> {
+    if (!statuses.includes('failed')) return [];
+    const letters = await newestDeadLetters(this.#store, {}, end - start + 1, null, start);
+    return letters.map(toJob);
+  }
+
+  async getJob(id: string): Promise<QueueJob | undefined> {
+    const letter = await findDeadLetter(this.#store, id);
+    return letter && toJob(letter);
+  }
+
+  async getJobCounts(): Promise<JobCounts> {
+    const groups = await groupDeadLetters(this.#store);
+    return { failed: groups.reduce((total, { count }) => total + count, 0) } as JobCounts;
+  }
+
+  getRedisInfo(): Promise<string> {
+    return this.#store.send((redis) => redis.info());
+  }
+
+  getStatuses = (): Status[] => ['latest', 'failed'];
+  getJobStatuses = (): JobStatus[] => ['failed'];
+
+  // What a queue has and dead letters do not.
+  isPaused = async (): Promise<boolean> => false;
+  getGlobalConcurrency = async (): Promise<null> => null;
+  getJobLogs = async (): Promise<never[]> => [];
+  getJobSchedulers = async (): Promise<never[]> => [];
+  getJobSchedulersCount = async (): Promise<number> => 0;
+  getMetrics = async (): Promise<QueueMetrics> => ({ meta: { count: 0, prevTS: 0, prevCount: 0 }, data: [], count: 0 });
+
+  addJob = refuse;
+  clean = refuse;
+  empty = refuse;
+  obliterate = refuse;
+  pause = refuse;
+  promoteAll = refuse;
+  removeJobScheduler = refuse;
+  resume = refuse;
+  runJobSchedulerNow = refuse;
+  setGlobalConcurrency = refuse;
+  updateJobScheduler = refuse;
+}
+
+function toJob({ id, agent, reason, message, failedAt }: DeadLetter): QueueJob {
+  const time = Date.parse(failedAt);
+  return {
+    opts: {},
+    getState: async () => 'failed',
+    toJSON: () => ({
+      id,
+      name: `${agent} · ${reason}`,
+      data: { agent, run: id, reason, message },
+      failedReason: message,
+      timestamp: time,
+      processedOn: time,
+      finishedOn: time,
+      attemptsMade: 1,
+      progress: 0,
+      stacktrace: [],
+      returnvalue: null,
+      opts: {},
+    }),
+    promote: refuse,
+    remove: refuse,
+    retry: refuse,
+  };
+}
+
+async function refuse(): Promise<never> {
+  throw new StepherdError('invalid', 'The board is read-only: use "stepherd dlq".');
+}

@@ -1,0 +1,53 @@
+import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
+import type { QueueJobJson } from '@bull-board/api/typings/app';
+import { Queue } from 'bullmq';
+import type { AgentStatus } from '../../client/status.ts';
+import type { StepJob, Store } from '../../store/store.ts';
+import type { JobSummary } from '../../worker/process-job.ts';
+
+/** One agent's steps queue, under the agent's name. */
+export class StepsQueue extends BullMQAdapter {
+  /** As of the current request. An agent with no run and no worker left has none, and is not shown. */
+  status: AgentStatus | undefined;
+  readonly #agent: string;
+  readonly #queue: Queue;
+
+  constructor(store: Store, agent: string) {
+    // Not `store.queue`, which writes the queue's settings as it opens.
+    const queue = new Queue(store.queueName(agent), {
+      connection: store.redis,
+      skipMetasUpdate: true,
+      skipWaitingForReady: true,
+      skipVersionCheck: true,
+    });
+    queue.on('error', () => {}); // the command that met it fails too
+    super(queue, { readOnlyMode: true });
+    this.#agent = agent;
+    this.#queue = queue;
+    this.setVisibilityGuard(() => this.status !== undefined);
+    this.setFormatter('name', (job: QueueJobJson) => describeJob(agent, job.data, job.returnvalue));
+    this.setFormatter('data', ({ run, step }: StepJob) => ({ agent, run, step }));
+  }
+
+  override getName(): string {
+    return this.#agent;
+  }
+
+  override getDescription(): string {
+    const { workers = 0, held } = this.status ?? {};
+    const served = workers === 0 ? 'No worker serves this agent.' : `${workers} worker${workers === 1 ? '' : 's'}.`;
+    return held ? `${served} Held: ${held}` : served;
+  }
+
+  override async isPaused(): Promise<boolean> {
+    return this.status?.paused ?? false;
+  }
+
+  close(): Promise<void> {
+    return this.#queue.close();
+  }
+}
+
+function describeJob(agent: string, { run, step }: StepJob, summary: JobSummary | null): string {
+  return [agent, run, `step ${step}`, summary?.tools.join(', '), summary?.outcome].filter(Boolean).join(' · ');
+}
