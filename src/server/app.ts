@@ -2,7 +2,7 @@ import express, { type Express, Router } from 'express';
 import type { Fleet } from '../client/fleet.ts';
 import type { Logger } from '../run/log.ts';
 import { allow } from './access/guard.ts';
-import { signInRoutes } from './access/sign-in.ts';
+import { signInRoutes, signOutRoutes } from './access/sign-in.ts';
 import type { Keyring } from './access/tokens.ts';
 import { BOARD_PATH, type Board } from './board/board.ts';
 import { strictHeaders } from './headers.ts';
@@ -24,6 +24,7 @@ export function createApp({ fleet, keyring, board, logger }: Parts): Express {
   app.use(signInRoutes(keyring, logger));
 
   app.use(allow(keyring, 'operator'));
+  app.use(signOutRoutes());
   app.get('/', (_request, response) => response.redirect(BOARD_PATH));
   app.use(BOARD_PATH, board.routes);
 

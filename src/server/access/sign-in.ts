@@ -36,9 +36,14 @@ export function signInRoutes(keyring: Keyring, logger: Logger): Router {
     .post('/sign-in', refuseOtherSites, urlencoded({ limit: '16kb' }), (request, response) => {
       const { next, token } = formSchema.parse(request.body ?? {});
       admit(response, keyring.roleOfToken(token), next, 'That is not the operator token.');
-    })
+    });
+}
+
+/** Goes behind the guard, which refuses other sites' forms. */
+export function signOutRoutes(): Router {
+  return Router()
     .get('/sign-out', (_request, response) => response.send(signOutPage()))
-    .post('/sign-out', refuseOtherSites, (_request, response) => {
+    .post('/sign-out', (_request, response) => {
       clearCookie(response);
       response.redirect(303, '/sign-in');
     });

@@ -1,3 +1,4 @@
+import querystring from 'node:querystring';
 import { BaseAdapter } from '@bull-board/api/dist/queueAdapters/base.js';
 import type { JobCounts, JobStatus, QueueJob, QueueMetrics, Status } from '@bull-board/api/typings/app';
 import { StepherdError } from '../../run/errors.ts';
@@ -25,8 +26,8 @@ export class DeadLetterQueue extends BaseAdapter {
     return letters.map(toJob);
   }
 
-  async getJob(id: string): Promise<QueueJob | undefined> {
-    const letter = await findDeadLetter(this.#store, id);
+  async getJob(jobId: string): Promise<QueueJob | undefined> {
+    const letter = await findDeadLetter(this.#store, toRunId(jobId));
     return letter && toJob(letter);
   }
 
@@ -69,12 +70,12 @@ function toJob({ id, agent, reason, message, failedAt }: DeadLetter): QueueJob {
     opts: {},
     getState: async () => 'failed',
     toJSON: () => ({
-      id,
-      name: `${agent} · ${reason}`,
+      id: toJobId(id),
+      name: `${agent} · ${id} · ${reason}`,
       data: { agent, run: id, reason, message },
       failedReason: message,
       timestamp: time,
-      processedOn: time,
+      processedOn: time, // without it, Bull Board counts the duration from 1970
       finishedOn: time,
       attemptsMade: 1,
       progress: 0,
@@ -86,6 +87,15 @@ function toJob({ id, agent, reason, message, failedAt }: DeadLetter): QueueJob {
     remove: refuse,
     retry: refuse,
   };
+}
+
+/** Bull Board puts a job's id in a path, where it mangles "%" and "/", and takes "metrics" for a route of its own. */
+function toJobId(runId: string): string {
+  return `run.${encodeURIComponent(runId).replaceAll('~', '%7E').replaceAll('%', '~')}`;
+}
+
+function toRunId(jobId: string): string {
+  return querystring.unescape(jobId.slice('run.'.length).replaceAll('~', '%'));
 }
 
 async function refuse(): Promise<never> {

@@ -1,5 +1,5 @@
 import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
-import type { QueueJobJson } from '@bull-board/api/typings/app';
+import type { JobStatus, QueueJobJson } from '@bull-board/api/typings/app';
 import { Queue } from 'bullmq';
 import type { AgentStatus } from '../../client/status.ts';
 import type { StepJob, Store } from '../../store/store.ts';
@@ -37,6 +37,11 @@ export class StepsQueue extends BullMQAdapter {
     const { workers = 0, held } = this.status ?? {};
     const served = workers === 0 ? 'No worker serves this agent.' : `${workers} worker${workers === 1 ? '' : 's'}.`;
     return held ? `${served} Held: ${held}` : served;
+  }
+
+  /** A step has no children, and a failure is the run's: it shows among the dead letters. */
+  override getJobStatuses(): JobStatus[] {
+    return ['active', 'waiting', 'prioritized', 'delayed', 'completed'];
   }
 
   override async isPaused(): Promise<boolean> {
