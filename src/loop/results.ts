@@ -53,7 +53,7 @@ function cutToStore(result: Json): Json {
 
 /** One result for each call, in call order, in one message, and the notes that go with it. */
 export function presentResults(answered: Answered[]): { message: Message; notes: CallNote[] } {
-  const share = fairShare(answered.map(({ outcome }) => charsIn(outcome.shown ?? '')));
+  const share = fairShare(answered.map(({ outcome }) => charsIn(present(outcome, Number.POSITIVE_INFINITY))));
   const contents = answered.map(({ outcome }) => present(outcome, share));
   const blocks = answered.map(({ use, outcome }, index): Block => {
     const block = { type: 'tool_result', tool_use_id: use.id, content: contents[index] };
@@ -66,7 +66,12 @@ export function presentResults(answered: Answered[]): { message: Message; notes:
 function present({ shown = '', error, remark }: CallOutcome, mostChars: number): Content {
   if (error) {
     const { code, message, retryable, fields } = error;
-    return JSON.stringify({ code, message, retryable, fields, warning: remark });
+    const whole = { code, message, retryable, fields, warning: remark };
+    const json = JSON.stringify(whole);
+    if (json.length <= Math.min(mostChars, LIMITS.shownCharsPerCall)) return json;
+    // Cut inside, so that it is still JSON.
+    const bare = { ...whole, message: MARKER, fields: [] };
+    return JSON.stringify({ ...bare, message: cut(message, mostChars - JSON.stringify(bare).length) });
   }
   const content = cut(shown, mostChars);
   if (!remark) return content;
