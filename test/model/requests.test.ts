@@ -1,0 +1,119 @@
+import Anthropic from '@anthropic-ai/sdk';
+import { callTool, fail, replay, say, slow, startFakeClaude } from 'stepherd/testing';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { measure } from '../../src/model/cost.ts';
+import { Transport } from '../../src/model/transport.ts';
+import { play } from '../loop/setup.ts';
+import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
+
+const LONG = 'Be exact about money. '.repeat(200);
+const steps = [callTool('look', { n: 1 }), callTool('look', { n: 2 }), say('Done.')];
+
+test.each([
+  ['a system prompt', { system: LONG }, {}],
+  ['tools alone', { system: undefined }, { description: LONG }],
+])('with %s, each step reads its history from the cache, and the next run the prefix', async (_name, agent, tool) => {
+  const { fleet, requests } = await play([spyTool('look', 'read', () => LONG, tool)], steps, { agent });
+  await fleet.run('Another goal');
+
+  const [first, second, third, next] = requests.map(({ usage }) => usage);
+  expect(first.cache_read_input_tokens).toBe(0);
+  expect(second.cache_read_input_tokens).toBe(first.cache_creation_input_tokens);
+  expect(third.cache_read_input_tokens).toBe(second.cache_read_input_tokens + second.cache_creation_input_tokens);
+  expect(next.cache_read_input_tokens).toBeGreaterThan(LONG.length / 4);
+});
+
+test('an agent without tools does not pay to cache a history that it will never read', async () => {
+  const { requests } = await play([], [say('Done.')], { agent: { system: LONG, effort: 'low' } });
+
+  expect(requests[0].body).toMatchObject({ system: [{ cache_control: {} }], output_config: { effort: 'low' } });
+  expect(JSON.stringify(requests[0].body.messages)).not.toContain('cache_control');
+});
+
+test('thinking goes back byte for byte, and an input as it came though the tool changed it', async () => {
+  const content = [
+    { type: 'thinking', thinking: ' é e\u0301 🐑 \\ud800 "\u2028\0\r\n', signature: 'c2ln+/==' },
+    { type: 'redacted_thinking', data: 'b3BhcXVl' },
+    { type: 'tool_use', id: 'toolu_1', name: 'look', input: { z: { n: 1 }, a: [] } },
+  ];
+  const message = { model: 'claude-opus-5-6', role: 'assistant', content, stop_reason: 'tool_use', usage: {} };
+  const look = spyTool('look', 'read', (input) => Object.assign(input.z ?? {}, { n: 2 }));
+  const { requests } = await play([look], [replay(message), ...steps], { workers: 2 });
+
+  expect(requests).toHaveLength(4);
+  for (const { body } of requests.slice(1))
+    expect(JSON.stringify(body.messages[1].content)).toBe(JSON.stringify(content));
+});
+
+test('pings keep a slow stream alive', async () => {
+  const { run, requests } = await play([], [slow(say('Done.'), 1500)], { idleMs: 1000 });
+
+  expect(run.status).toBe('completed');
+  expect(requests).toHaveLength(1);
+});
+
+test("a user's own SDK client is used, with its headers and without its retries", async () => {
+  const script = [fail(500), ...steps];
+  const fleet = await fleetOf({ agents: [agentWith([spyTool('look', 'read')])], script, workers: 0 });
+  const spy = vi.fn(fetch);
+  const options = { baseURL: fleet.claude.url, apiKey: 'own', fetch: spy, defaultHeaders: { 'x-team': 'ops' } };
+  await fleet.startWorker({ anthropic: new Anthropic(options) });
+
+  const run = await fleet.run('Help me 🐑');
+
+  expect(run).toMatchObject({ status: 'completed', steps: 3 });
+  expect(spy.mock.calls.map(([, { headers }]) => headers.get('x-team'))).toEqual(new Array(4).fill('ops'));
+  expect((await fleet.timeline(run.id)).events).toContainEqual(expect.objectContaining({ reason: 'retry' }));
+});
+
+test('the SDK hands our bytes to the transport, and reads no more of a success than the transport gives', async () => {
+  const claude = await startFakeClaude({ script: [say('Hello.')] });
+  const transport = new Transport();
+  onTestFinished(() => transport.close().then(() => claude.close()));
+  const read = new Set();
+  const watch = { get: (response, name) => read.add(name) && response[name] };
+  const spy = vi.fn(async (url, init) => new Proxy(await transport.fetch(url, init), watch));
+  const anthropic = new Anthropic({ baseURL: claude.url, apiKey: 'any', fetch: spy });
+  const params = {
+    model: 'claude-opus-5-6',
+    max_tokens: 99,
+    stream: true,
+    messages: [{ role: 'user', content: 'Hi' }],
+  };
+  const body = Buffer.from(JSON.stringify(params));
+
+  const options = { body, headers: { 'content-type': 'application/json' } };
+  const response = await anthropic.messages.create({ ...params, messages: [] }, options).asResponse();
+
+  expect(spy.mock.calls[0][1].body).toBe(body);
+  expect(['then', 'ok', 'status', 'url', 'headers', 'body']).toEqual(expect.arrayContaining([...read]));
+  expect(await response.body.text()).toContain('message_stop');
+});
+
+const M = 1_000_000;
+const each = { input_tokens: M, output_tokens: M, cache_creation_input_tokens: M, cache_read_input_tokens: M };
+
+test.each([
+  ['claude-opus-5-6', each, 4 + 20 + 5 + 0.2],
+  ['claude-sonnet-5-6', each, 2 + 10 + 2.5 + 0.1],
+  ['claude-fable-5-2', each, 8 + 40 + 10 + 0.2],
+  ['claude-haiku-4-5-20251001', each, 1 + 5 + 1.25 + 0.1],
+  ['claude-haiku-5-5', { input_tokens: 100_000 }, 0.01],
+  ['claude-haiku-5-5', { input_tokens: 100_000, cache_read_input_tokens: 100_000 }, 0.055],
+  ['claude-opus-5-6', { cache_creation_input_tokens: M, cache_creation: { ephemeral_1h_input_tokens: M / 2 } }, 6.5],
+  ['claude-opus-5-5', { input_tokens: M, inference_geo: 'us', speed: 'fast' }, 8.8],
+  ['claude-opus-5-6', { input_tokens: null, server_tool_use: { web_search_requests: 3 } }, 0.03],
+  ['claude-opus-5-6', { input_tokens: 1, iterations: [{ input_tokens: M }, { output_tokens: M }] }, 24],
+])('%s prices %j', (model, usage, usd) => {
+  expect(measure(usage, model, 'claude-opus-5').costUsd).toBeCloseTo(usd, 9);
+});
+
+test('a model with no known price has tokens and no cost', async () => {
+  const { run } = await play([], [say('Done.')], {
+    agent: { model: 'claude-next' },
+    claude: { models: ['claude-next'] },
+  });
+
+  expect(run).toMatchObject({ status: 'completed', costUsd: null });
+  expect(run.usage.output_tokens).toBeGreaterThan(0);
+});
