@@ -12,6 +12,16 @@ export function buildProgram(): Command {
 
   program.commandsGroup('Get started:');
   program
+    .command('demo')
+    .description('watch a refund, a caught loop and a killed worker; needs no key')
+    .option('--live', 'ask the real Claude API in place of the scripted model')
+    .action(lazily(async () => (await import('./commands/demo.ts')).demo));
+  program
+    .command('init')
+    .description('write a working project, overwriting nothing')
+    .argument('[folder]', 'default: this one')
+    .action(lazily(async () => (await import('./commands/init.ts')).init));
+  program
     .command('run')
     .description('give an agent a goal, show its steps and print its answer')
     .argument('<agent>')

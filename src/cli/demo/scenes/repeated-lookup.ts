@@ -1,0 +1,26 @@
+import { callTool, say } from '../../../testing/index.ts';
+import { aside, claim } from '../narration.ts';
+import type { Scene } from '../stage.ts';
+
+export const repeatedLookup: Scene = {
+  title: 'An agent that repeats a failing lookup is stopped',
+
+  async play(stage) {
+    const run = await stage.run('repeated-lookup', 'Customer cus_9 writes: please refund my second charge.', [
+      ...Array(10).fill(callTool('get_customer', { customerId: 'cus_9' })),
+      say('I could not find cus_9, so I refunded nothing. Someone must check the id.'),
+    ]);
+    if (stage.live && run.status === 'completed') {
+      return aside('Claude ended the run by itself, so there was no loop to stop. The scripted demo shows one.');
+    }
+
+    const calls = await stage.fleet.calls(run.id);
+    const { items } = await stage.fleet.deadLetters.list();
+    claim(run.reason === 'repeated_calls', `The run was stopped for repeating itself, after ${calls.length} calls.`);
+    claim(Boolean(run.unresolved), 'The agent had one last turn, to say what is unresolved.');
+    claim(
+      items.some(({ id }) => id === run.id),
+      'It is in the dead-letter queue, from which a redrive resumes it.',
+    );
+  },
+};
