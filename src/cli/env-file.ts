@@ -1,11 +1,12 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { StepherdError } from '../run/errors.ts';
 import { decodeText } from './decode.ts';
 
 /** Fills in what the environment leaves unset or empty, so that users' tools and the SDK see the file's values too. */
 export function loadEnvFile(path: string): void {
-  if (!existsSync(path)) return;
+  // A folder of that name is a Python environment.
+  if (!existsSync(path) || statSync(path).isDirectory()) return;
   for (const [name, value] of Object.entries(parse(readText(path)))) {
     if (value && !process.env[name]?.trim()) process.env[name] = value;
   }

@@ -1,4 +1,4 @@
-import { Command } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 
 /** Every command, with its arguments and flags. Nothing else is imported until one runs, which keeps `--help` quick. */
 export function buildProgram(): Command {
@@ -8,7 +8,8 @@ export function buildProgram(): Command {
     .option('--namespace <name>', 'the fleet within that Redis (default: stepherd)')
     .option('--jobs <folder>', 'where the agents are (default: jobs)')
     .option('--log-level <level>', 'debug, info, warn, error or silent')
-    .configureHelp({ showGlobalOptions: true });
+    .configureHelp({ showGlobalOptions: true })
+    .helpCommand(false);
 
   program.commandsGroup('Get started:');
   program
@@ -33,6 +34,13 @@ export function buildProgram(): Command {
     .option(...JSON_FLAG)
     .allowExcessArguments()
     .action(lazily(async () => (await import('./commands/run.ts')).run));
+  program
+    .command('dev')
+    .description('a worker that reloads on a change, and the board')
+    .option(...CONCURRENCY_FLAG)
+    .option(...HOST_FLAG)
+    .option(...PORT_FLAG)
+    .action(lazily(async () => (await import('./commands/dev.ts')).dev));
 
   program.commandsGroup('Run a fleet:');
   program
@@ -40,12 +48,95 @@ export function buildProgram(): Command {
     .description('serve the agents of jobs/ until stopped')
     .option(...CONCURRENCY_FLAG)
     .action(lazily(async () => (await import('./commands/worker.ts')).worker));
+  program
+    .command('serve')
+    .description('serve the board, behind the operator token')
+    .option(...HOST_FLAG)
+    .option(...PORT_FLAG)
+    .action(lazily(async () => (await import('./commands/serve.ts')).serve));
+  program
+    .command('pause')
+    .description('hold one agent, or all, between steps')
+    .argument('[agent]')
+    .action(lazily(async () => (await import('./commands/pause.ts')).pause));
+  program
+    .command('resume')
+    .description('let a paused agent, or all, go on')
+    .argument('[agent]')
+    .action(lazily(async () => (await import('./commands/resume.ts')).resume));
+
+  program.commandsGroup('Look at it:');
+  program
+    .command('status')
+    .description('runs by agent and status, the workers, and what holds any up')
+    .option(...JSON_FLAG)
+    .action(lazily(async () => (await import('./commands/status.ts')).status));
+  program
+    .command('list')
+    .description('list runs, newest first')
+    .option('--agent <name>', "only this agent's")
+    .option('--status <status>', 'only those with this status, such as waiting or failed')
+    .option('--reason <code>', 'only those with this reason, such as max_steps')
+    .option('--limit <count>', 'at most this many, up to 1000 (default: 50)', wholeNumber)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .option(...JSON_FLAG)
+    .action(lazily(async () => (await import('./commands/list.ts')).list));
+  program
+    .command('show')
+    .description('print a run with every step and call')
+    .argument('<run>')
+    .option(...JSON_FLAG)
+    .option('--calls', "with --json, print the run's calls")
+    .action(lazily(async () => (await import('./commands/show.ts')).show));
+
+  const dlq = program.command('dlq').description('list, redrive or remove dead letters');
+  dlq
+    .command('list')
+    .description('group dead letters by agent and cause')
+    .option('--agent <name>', "only this agent's")
+    .option('--reason <code>', 'only those with this reason')
+    .option(...JSON_FLAG)
+    .action(lazily(async () => (await import('./commands/dlq.ts')).list));
+  withSelection(dlq.command('redrive'))
+    .description('resume failed runs at the step that failed')
+    .option('--restart', "begin again from the goal, on today's definition")
+    .action(lazily(async () => (await import('./commands/dlq.ts')).redrive));
+  withSelection(dlq.command('remove'))
+    .description('take failed runs off the dead-letter queue')
+    .action(lazily(async () => (await import('./commands/dlq.ts')).remove));
+
+  program.commandsGroup('Test:');
+  program
+    .command('fake')
+    .description('serve a scripted stand-in for the Claude API')
+    .argument('<script>', 'a JSON file of turns')
+    .option(...HOST_FLAG)
+    .option('--port <port>', 'the port to listen on (default: any free one)', wholeNumber)
+    .action(lazily(async () => (await import('./commands/fake.ts')).fake));
 
   return program;
 }
 
 const JSON_FLAG = ['--json', 'print JSON, as the library returns it'] as const;
 const CONCURRENCY_FLAG = ['--concurrency <steps>', 'steps at once, for each agent (default: 32)'] as const;
+const HOST_FLAG = ['--host <host>', 'the address to listen on (default: 127.0.0.1)'] as const;
+const PORT_FLAG = ['--port <port>', 'the port to listen on (default: 3000)'] as const;
+
+function withSelection(command: Command): Command {
+  return command
+    .argument('[runs...]', 'their ids')
+    .option('--agent <name>', "this agent's")
+    .option('--reason <code>', 'those with this reason')
+    .option('--all', 'every dead letter')
+    .option('--limit <count>', 'at most this many, oldest first', wholeNumber)
+    .option('--dry-run', 'change nothing, and only say which')
+    .option(...JSON_FLAG);
+}
+
+function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Use a whole number.');
+}
 
 /** Loads a command, and calls it with its arguments, then its flags and the global ones, then any surplus words. */
 function lazily(load: () => Promise<(...args: never[]) => Promise<void>>): (this: Command) => Promise<void> {

@@ -1,11 +1,13 @@
 import { once } from 'node:events';
 import { EXIT } from './exit.ts';
 
-/** Aborts at the first Ctrl-C or SIGTERM. A second Ctrl-C ends the process at once. */
+/** Aborts at the first Ctrl-C or SIGTERM, or when a parent that forked us lets go. A second Ctrl-C ends the process at once. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
   let firstAt = Number.POSITIVE_INFINITY;
   process.on('SIGTERM', () => stop.abort());
+  process.on('disconnect', () => stop.abort());
+  if (process.connected === false) stop.abort();
   process.on('SIGINT', () => {
     // Under npm one key press arrives twice: from the terminal, and passed on.
     if (performance.now() - firstAt > 500) process.exit(EXIT.interrupted);

@@ -13,6 +13,8 @@ export async function worker(flags: SettingFlags): Promise<void> {
   const logger = makeLogger(settings.logLevel);
   const worker = await startOwnWorker(await loadAgents(settings.jobs), redisUrl, settings, logger);
   logger.info({ redis: describeRedis(redisUrl), namespace: settings.namespace }, 'Using Redis');
+  // For a parent that listens, such as `stepherd dev`.
+  if (process.connected) process.send?.('ready');
 
   await stopped(stop);
   logger.info({ worker: worker.id }, 'Finishing the steps under way');

@@ -1,0 +1,43 @@
+import { resolve } from 'node:path';
+import type { Fleet } from '../../client/fleet.ts';
+import { makeToken, startServer } from '../../server/index.ts';
+import { Reloader } from '../dev/reloader.ts';
+import { EXIT } from '../exit.ts';
+import { makeLogger } from '../log.ts';
+import { note, print } from '../print/terminal.ts';
+import { withFleet } from '../redis.ts';
+import { readSettings, type SettingFlags } from '../settings.ts';
+import { stopped, stopSignal } from '../signals.ts';
+
+export async function dev(flags: SettingFlags): Promise<void> {
+  const stop = stopSignal();
+  // From before .env is read into it, so that each new worker reads that file afresh.
+  const env = { ...process.env };
+  const settings = readSettings(flags);
+  const { host, port, jobs, namespace } = settings;
+
+  const work = async (fleet: Fleet, redisUrl: string): Promise<void> => {
+    const logger = makeLogger(settings.logLevel);
+    const server = await startServer({ fleet, host, port, tokens: { operator: makeToken() }, logger });
+    const reloader = new Reloader([jobs, resolve(jobs, '../tools'), '.env'], stop, {
+      ...env,
+      REDIS_URL: redisUrl,
+      STEPHERD_NAMESPACE: namespace,
+      STEPHERD_JOBS: jobs,
+      STEPHERD_CONCURRENCY: flags.concurrency || env.STEPHERD_CONCURRENCY,
+      STEPHERD_LOG_LEVEL: flags.logLevel || env.STEPHERD_LOG_LEVEL,
+    });
+    try {
+      if (await reloader.start()) {
+        note(`Reloading on a change to ${jobs}, tools or .env. Ctrl-C stops.`);
+        print(`The board is at ${server.signInUrl}`);
+        await stopped(stop);
+      } else if (!stop.aborted) {
+        process.exitCode = EXIT.error;
+      }
+    } finally {
+      await Promise.all([reloader.close(), server.close()]);
+    }
+  };
+  await withFleet(settings, work, { create: true });
+}

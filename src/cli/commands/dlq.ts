@@ -1,0 +1,67 @@
+import type { BulkResult, RedriveOptions, Selection } from '../../client/dead-letters.ts';
+import { StepherdError } from '../../run/errors.ts';
+import type { DeadLetterFilter, DeadLetterGroup } from '../../store/dead-letters.ts';
+import { obstacleOf } from '../follow.ts';
+import { ago, count } from '../print/figures.ts';
+import { note, paint, print, printJson, warn } from '../print/terminal.ts';
+import { oneLine } from '../print/text.ts';
+import { withFleet } from '../redis.ts';
+import { readSettings, type SettingFlags } from '../settings.ts';
+
+type Flags = SettingFlags & { json?: boolean };
+
+export async function list(flags: Flags & DeadLetterFilter): Promise<void> {
+  const { agent, reason } = flags;
+  const groups = await withFleet(readSettings(flags), (fleet) => fleet.deadLetters.groups({ agent, reason }));
+  if (flags.json) return printJson(groups);
+  const [largest] = groups;
+  if (!largest) return print(agent || reason ? 'No dead letters match.' : 'There are no dead letters.');
+
+  print(groups.map(formatGroup).join('\n\n'));
+  note(`\nOnce a cause is fixed: stepherd dlq redrive --agent ${largest.agent} --reason ${largest.reason}`);
+}
+
+export async function redrive(ids: string[], flags: Flags & Selection & RedriveOptions): Promise<void> {
+  const selection = selectionOf(ids, flags);
+  await withFleet(readSettings(flags), async (fleet) => {
+    const result = await fleet.deadLetters.redrive({ ...selection, restart: flags.restart });
+    report(result, flags, flags.restart ? ['Restarted', 'restart'] : ['Redrove', 'redrive']);
+
+    const [first] = result.ids;
+    const obstacle = first && !result.dryRun && (await obstacleOf(fleet, (await fleet.get(first)).agent));
+    if (obstacle) warn(obstacle);
+  });
+}
+
+export async function remove(ids: string[], flags: Flags & Selection): Promise<void> {
+  const selection = selectionOf(ids, flags);
+  const result = await withFleet(readSettings(flags), (fleet) => fleet.deadLetters.remove(selection));
+  report(result, flags, ['Removed', 'remove']);
+}
+
+function formatGroup({ agent, reason, count: letters, firstSeen, lastSeen, sample }: DeadLetterGroup): string {
+  return [
+    `${paint('bold', agent)}  ${paint('red', reason)}  ${count(letters, 'dead letter')}`,
+    paint('dim', `  first seen ${ago(firstSeen)}, last seen ${ago(lastSeen)}`),
+    `  ${paint('cyan', oneLine(sample.id, Number.POSITIVE_INFINITY))}  ${oneLine(sample.message, 300)}`,
+  ].join('\n');
+}
+
+function selectionOf(ids: string[], { agent, reason, all, limit, dryRun }: Selection): Selection {
+  if (ids.length > 0 || agent || reason || all)
+    return { ids: ids.length > 0 ? ids : undefined, agent, reason, all, limit, dryRun };
+  throw new StepherdError('invalid', 'Say which dead letters: give their ids, --agent, --reason or --all.');
+}
+
+const MOST_IDS_SHOWN = 20;
+
+function report(result: BulkResult, { json }: Flags, [did, wouldDo]: [string, string]): void {
+  if (json) {
+    printJson(result);
+    return;
+  }
+  const shown = result.ids.slice(0, MOST_IDS_SHOWN).map((id) => `  ${oneLine(id, Number.POSITIVE_INFINITY)}`);
+  const more = result.count > shown.length ? [`  and ${result.count - shown.length} more`] : [];
+  const heading = `${result.dryRun ? `Would ${wouldDo}` : did} ${count(result.count, 'dead letter')}`;
+  print(heading + (shown.length > 0 ? ':' : '.'), ...shown, ...more);
+}

@@ -1,0 +1,56 @@
+import type { AgentStatus } from '../../client/status.ts';
+import { STATUSES } from '../../run/run.ts';
+import type { WorkerInfo } from '../../store/fleet.ts';
+import { ago, count } from '../print/figures.ts';
+import { describeObstacle } from '../print/obstacle.ts';
+import { formatTable } from '../print/table.ts';
+import { paint, print, printJson } from '../print/terminal.ts';
+import { oneLine } from '../print/text.ts';
+import { withFleet } from '../redis.ts';
+import { readSettings, type SettingFlags } from '../settings.ts';
+
+export async function status(flags: SettingFlags & { json?: boolean }): Promise<void> {
+  const status = await withFleet(readSettings(flags), (fleet) => fleet.status());
+  if (flags.json) return printJson(status);
+
+  print(...formatAgents(status.agents), '', ...formatWorkers(status.workers));
+  const remarks = status.agents.flatMap(remarksOn);
+  if (remarks.length > 0) print('', ...remarks.map((remark) => paint('yellow', oneLine(remark, 1000))));
+}
+
+const ALWAYS_SHOWN: readonly string[] = ['queued', 'running', 'waiting', 'completed', 'failed'];
+
+function formatAgents(agents: AgentStatus[]): string[] {
+  if (agents.length === 0) return ['There are no runs.'];
+  const columns = STATUSES.filter((status) => ALWAYS_SHOWN.includes(status) || agents.some(({ runs }) => runs[status]));
+  const rows = agents.map(({ agent, runs, deadLetters, workers }) => [
+    agent,
+    ...columns.map((status) => runs[status]),
+    deadLetters,
+    workers,
+  ]);
+  return formatTable(['agent', ...columns, 'dead letters', 'workers'], rows);
+}
+
+function formatWorkers(workers: WorkerInfo[]): string[] {
+  if (workers.length === 0) return ['No worker is running.'];
+  const rows = workers.map(({ id, host, pid, startedAt, agents }) => [
+    id,
+    oneLine(host),
+    pid,
+    ago(startedAt),
+    agents.map(({ name, active, concurrency }) => `${name} ${active}/${concurrency}`).join(', '),
+  ]);
+  return formatTable(['worker', 'host', 'pid', 'started', 'steps under way'], rows);
+}
+
+function remarksOn(status: AgentStatus): string[] {
+  const { agent, runs, waiting, paused, held } = status;
+  const matters = paused || held || runs.queued + runs.running + runs.waiting > 0;
+  const obstacle = matters ? describeObstacle(status) : undefined;
+  const waits = Object.entries(waiting).filter(([, runs]) => runs > 0);
+  return [
+    ...(obstacle ? [obstacle] : []),
+    ...waits.map(([reason, runs]) => `The agent "${agent}" has ${count(runs, 'run')} waiting (${reason}).`),
+  ];
+}

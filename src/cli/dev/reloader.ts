@@ -1,0 +1,98 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { basename, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type FSWatcher, watch } from 'chokidar';
+import { note, warn } from '../print/terminal.ts';
+
+const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
+const SETTLE_MS = 100;
+
+/**
+ * Keeps one `stepherd worker` running on today's files. Each is a process of its own, as only that unloads the old
+ * code with its pools and timers. The old one goes once the new one works, and a worker prints its own errors.
+ */
+export class Reloader {
+  readonly #paths: string[];
+  readonly #stop: AbortSignal;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #alive = new Set<ChildProcess>();
+  #current?: ChildProcess;
+  #watcher?: FSWatcher;
+  #settling?: NodeJS.Timeout;
+  /** One start at a time, in the order of the changes. */
+  #turn: Promise<unknown> = Promise.resolve();
+  #closed = false;
+
+  constructor(paths: string[], stop: AbortSignal, env: NodeJS.ProcessEnv) {
+    this.#paths = paths.map((path) => resolve(path));
+    this.#stop = stop;
+    this.#env = env;
+  }
+
+  /** Whether the first worker started. */
+  async start(): Promise<boolean> {
+    this.#watcher = watch(this.#paths, { ignoreInitial: true, ignored: (path) => this.#isNoise(path) });
+    this.#watcher.on('error', (error) => warn(`Changes may be missed: ${(error as Error).message}`));
+    await once(this.#watcher, 'ready');
+    this.#watcher.on('all', () => {
+      clearTimeout(this.#settling);
+      this.#settling = setTimeout(() => (this.#turn = this.#turn.then(() => this.#reload())), SETTLE_MS);
+    });
+    const started = this.#replace();
+    this.#turn = started;
+    return started;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#settling);
+    await Promise.all([this.#watcher?.close(), ...[...this.#alive].map((worker) => once(dismiss(worker), 'exit'))]);
+  }
+
+  /** Editors' swap files and backups, and installed packages. */
+  #isNoise(path: string): boolean {
+    const isInside = this.#paths.some((watched) => path.startsWith(watched) && path !== watched);
+    return isInside && /^\.|~$|^node_modules$/.test(basename(path));
+  }
+
+  async #reload(): Promise<void> {
+    if (this.#isEnding) return;
+    if (await this.#replace()) note('Reloaded.');
+    else if (!this.#isEnding)
+      warn(`Not reloaded: ${this.#current ? 'the worker from before goes on' : 'no worker is running'}.`);
+  }
+
+  async #replace(): Promise<boolean> {
+    const worker = fork(MAIN, ['worker'], { env: this.#env, stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
+    this.#alive.add(worker);
+    const started = await new Promise<boolean>((settle) => {
+      worker.on('message', (message) => message === 'ready' && settle(true));
+      worker.on('exit', () => {
+        this.#forget(worker);
+        settle(false);
+      });
+    });
+    if (!started) return false;
+    if (this.#current) dismiss(this.#current);
+    this.#current = worker;
+    return true;
+  }
+
+  #forget(worker: ChildProcess): void {
+    this.#alive.delete(worker);
+    if (worker !== this.#current) return;
+    this.#current = undefined;
+    if (!this.#isEnding) warn('The worker has stopped: save a file to start another.');
+  }
+
+  get #isEnding(): boolean {
+    return this.#closed || this.#stop.aborted;
+  }
+}
+
+/** It finishes or hands back its steps, as it would if this process died. */
+function dismiss(worker: ChildProcess): ChildProcess {
+  if (worker.connected) worker.disconnect();
+  return worker;
+}

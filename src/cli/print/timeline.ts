@@ -1,0 +1,88 @@
+import type { Timeline } from '../../client/fleet.ts';
+import type { Call, Run, RunEvent, Step } from '../../run/run.ts';
+import { formatCallHeading, formatEvent, formatOutcome, formatStepHeading } from './event.ts';
+import { ago, count, dollars } from './figures.ts';
+import { paint } from './terminal.ts';
+import { inFull, oneLine } from './text.ts';
+
+/** All that is recorded of a run, with nothing cut short: its story, then where it stands. */
+export function formatTimeline(run: Run, { events, open }: Timeline): string[] {
+  const told = events.at(-1)?.type === 'status' ? events.slice(0, -1) : events;
+  const parts = [formatHead(run), ...told.map(formatInFull), open ? formatStep(open) : [], formatStanding(run)];
+  return parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+}
+
+function formatHead(run: Run): string[] {
+  const { usage } = run;
+  const tokens = {
+    in: usage.input_tokens,
+    out: usage.output_tokens,
+    'read from the cache': usage.cache_read_input_tokens,
+    'written to it': usage.cache_creation_input_tokens,
+  };
+  return [
+    ...field('Run', run.id),
+    ...field('Agent', run.agent),
+    ...field('Created', `${run.createdAt} (${ago(run.createdAt)})`),
+    ...field(
+      'Total',
+      [count(run.steps, 'step'), count(run.toolErrors, 'tool error'), dollars(run.costUsd)].join(' · '),
+    ),
+    ...field(
+      'Tokens',
+      Object.entries(tokens)
+        .map(([kind, sum]) => `${sum.toLocaleString('en-US')} ${kind}`)
+        .join(' · '),
+    ),
+  ];
+}
+
+function formatInFull(event: RunEvent): string[] {
+  if (event.type === 'goal') return field('Goal', event.goal);
+  return event.type === 'step' ? formatStep(event.step) : formatEvent(event);
+}
+
+function formatStep(step: Step): string[] {
+  const said = step.text.trim()
+    ? inFull(step.text)
+        .split('\n')
+        .map((line) => `  ${line}`)
+    : [];
+  return [formatStepHeading(step), ...said, ...step.calls.flatMap(formatCall)];
+}
+
+function formatCall(call: Call): string[] {
+  const { callId, input, result, shown, error } = call;
+  const detail = (label: string, value: unknown): string[] => (value == null ? [] : field(label, value, '    '));
+  const sawItAll = shown === result || shown === JSON.stringify(result);
+  return [
+    formatCallHeading(call, paint('dim', oneLine(callId))),
+    ...detail('input', input),
+    ...detail('result', result),
+    ...detail('error', error && `${error.code}: ${error.message}`),
+    ...detail('thrown', error?.detail),
+    ...detail('model saw', shown !== null && result !== null && sawItAll ? 'the whole result' : shown),
+  ];
+}
+
+function formatStanding(run: Run): string[] {
+  return [
+    `${label('Status')}${formatOutcome(run)}`,
+    ...run.pending.flatMap(({ callId, tool, input }) =>
+      field('Pending', `${tool} ${JSON.stringify(input)} (${callId})`),
+    ),
+    ...(run.unresolved ? field('Unresolved', run.unresolved) : []),
+    ...(run.status === 'completed' ? field('Answer', run.output) : []),
+  ];
+}
+
+const LABEL_WIDTH = 12;
+
+function field(name: string, value: unknown, indent = ''): string[] {
+  const lines = inFull(value).split('\n');
+  return lines.map((line, index) => indent + (index === 0 ? label(name) : ' '.repeat(LABEL_WIDTH)) + line);
+}
+
+function label(name: string): string {
+  return paint('dim', name.padEnd(LABEL_WIDTH));
+}
