@@ -102,6 +102,7 @@ export class DeadLetters {
   async *#select({ ids, all, limit = Number.POSITIVE_INFINITY, ...filter }: Selection): AsyncGenerator<Stamped[]> {
     if (ids) {
       const letters = await Promise.all([...new Set(ids)].map((id) => this.#find(id)));
+      letters.sort((a, b) => a.stamp - b.stamp);
       const chosen = letters.filter((letter) => matches(letter, filter)).slice(0, limit);
       while (chosen.length > 0) yield chosen.splice(0, AT_ONCE);
       return;

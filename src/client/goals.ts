@@ -57,12 +57,31 @@ export function serialise(field: string, value: unknown, mostBytes: number): str
   if (nestsTooDeep(value))
     throw refuse('too_large', `nests deeper than ${LIMITS.nesting} levels, or contains itself: flatten it`);
 
-  let json: string;
-  try {
-    json = stringify(value);
-  } catch {
-    throw refuse('invalid', 'is not JSON: use only text, numbers, booleans, null, arrays and plain objects');
+  const place = findNonJson(value, field);
+  if (place) {
+    throw refuse(
+      'invalid',
+      `is not JSON at ${place}: use only text, finite numbers, booleans, null, arrays and plain objects`,
+    );
   }
+
+  const json = stringify(value);
   if (textBytes === undefined && Buffer.byteLength(json) > mostBytes) throw tooLarge(Buffer.byteLength(json));
   return json;
+}
+
+/** The place of the first value that `JSON.stringify` would drop, empty or turn to null, such as a Map or NaN. */
+function findNonJson(value: unknown, place: string): string | undefined {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value)) return;
+  if (typeof value !== 'object') return place;
+  if ('toJSON' in value && typeof value.toJSON === 'function') return value.toJSON() == null ? place : undefined;
+
+  const isArray = Array.isArray(value);
+  if (!isArray && Object.prototype.toString.call(value) !== '[object Object]') return place;
+  for (const [key, inner] of isArray ? value.entries() : Object.entries(value)) {
+    // An undefined field reads back as undefined, so leaving it out loses nothing.
+    const found = (isArray || inner !== undefined) && findNonJson(inner, `${place}.${key}`);
+    if (found) return found;
+  }
+  return undefined;
 }
