@@ -22,6 +22,7 @@ export interface StepJob {
 type Argument = string | number | Buffer;
 type JobRequest = [agent: string, jobId: string, run: string, step: number, priority: number, delay: number];
 
+const QUIT_MS = 2000;
 const REDIS_WILL_RECOVER = /^(OOM|READONLY|LOADING|BUSY|MISCONF|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS)\b/;
 
 /** One namespace of one Redis: its connection, its scripts and its queues. */
@@ -103,7 +104,9 @@ export class Store {
 
   async close(): Promise<void> {
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
-    if (this.redis.status === 'ready') await this.redis.quit().catch(() => {});
+    // A connection can look ready while Redis has stopped answering.
+    if (this.redis.status === 'ready')
+      await Promise.race([this.redis.quit().catch(() => {}), sleep(QUIT_MS, undefined, { ref: false })]);
     this.redis.disconnect();
   }
 

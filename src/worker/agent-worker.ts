@@ -12,7 +12,7 @@ const JOBS_KEPT_FOR_THE_BOARD = 50;
 export class AgentWorker {
   readonly #agent: Agent;
   readonly #shared: Shared;
-  readonly #worker: Worker<StepJob, JobSummary>;
+  readonly #worker: StepsWorker;
   readonly #hold: AccountHold;
   readonly #running = new Map<AbortController, string | undefined>();
   #closing = false;
@@ -21,7 +21,7 @@ export class AgentWorker {
     const { store, settings } = shared;
     this.#agent = agent;
     this.#shared = shared;
-    this.#worker = new Worker<StepJob, JobSummary>(
+    this.#worker = new StepsWorker(
       store.queueName(agent.name),
       async (job, token) => {
         const controller = new AbortController();
@@ -87,7 +87,19 @@ export class AgentWorker {
     clearTimeout(grace);
   }
 
+  /** For when `close` cannot end, because Redis is gone. */
+  abandon(): void {
+    this.#worker.abandon();
+  }
+
   #warn(error: Error): void {
     this.#shared.settings.logger.warn({ agent: this.#agent.name }, error.message || String(error));
+  }
+}
+
+class StepsWorker extends Worker<StepJob, JobSummary> {
+  /** BullMQ frees its lock timer and blocking connection only once Redis answers, and both keep a process alive. */
+  abandon(): void {
+    Promise.all([this.lockManager.close(), this.getBackend().close(true)]).catch(() => {});
   }
 }

@@ -18,6 +18,8 @@ export interface Shared {
   readonly memory: Memory;
   /** A step that may have killed other workers is running here. */
   hasSuspect: boolean;
+  /** The claims that are inside a `keyed` or `once` call, whose outcome only this worker can learn. */
+  readonly writing: Set<string>;
 }
 
 export interface Taken {

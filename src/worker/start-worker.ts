@@ -19,6 +19,8 @@ export interface Worker {
   close(options?: { graceMs?: number }): Promise<void>;
 }
 
+const SILENCE_MS = 3000;
+
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const settings = readWorkerOptions(options);
   const claude = new Claude(settings);
@@ -31,6 +33,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     model: withHolds(claude, store),
     memory: new Memory(store),
     hasSuspect: false,
+    writing: new Set(),
   };
 
   const heartbeat = new Heartbeat(shared, () => agents.map((agent) => agent.describe()));
@@ -44,8 +47,8 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const close = async (graceMs: number): Promise<void> => {
     sweeper.stop();
     const drained = Promise.all(agents.map((agent) => agent.close(graceMs))).then(() => heartbeat.stop());
-    await unlessRedisIsGone(drained, store, graceMs);
-    heartbeat.abandon();
+    await unlessRedisIsGone(drained, shared, graceMs);
+    for (const part of [heartbeat, ...agents]) part.abandon();
     await Promise.all([store.close(), claude.close()]);
     settings.logger.info({ worker: id }, 'Worker stopped');
   };
@@ -53,11 +56,16 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   return { id, close: ({ graceMs = 10_000 } = {}) => (closing ??= close(graceMs)) };
 }
 
-/** Nothing can be handed back to a Redis that is down. Those steps move on when their locks expire. */
-async function unlessRedisIsGone(work: Promise<unknown>, store: Store, graceMs: number): Promise<void> {
+/** Nothing can be handed back to a Redis that is down or silent. Those steps move on when their locks expire. */
+async function unlessRedisIsGone(work: Promise<unknown>, { store, writing }: Shared, graceMs: number): Promise<void> {
   const done = work.then(() => true);
-  const deadline = Date.now() + graceMs;
+  let deadline = Date.now() + Math.max(graceMs, SILENCE_MS);
+  const extend = (): void => {
+    deadline = Math.max(deadline, Date.now() + SILENCE_MS);
+  };
   while (!(await Promise.race([done, sleep(100, false)]))) {
-    if (Date.now() > deadline && store.redis.status !== 'ready') return;
+    if (writing.size > 0) extend();
+    if (Date.now() > deadline) return;
+    store.redis.ping().then(extend, () => {});
   }
 }

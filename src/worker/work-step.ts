@@ -19,6 +19,7 @@ interface Ports {
   store: Store;
   model: Model;
   memory: Memory;
+  writing: Set<string>;
 }
 
 interface Work {
@@ -50,7 +51,7 @@ async function runAndCommit(
   { agent, controller }: Work,
   ports: Ports,
 ): Promise<{ next: Next; tools: string[] }> {
-  const { id: worker, store, model, memory, settings } = ports;
+  const { id: worker, store, model, memory, settings, writing } = ports;
   const { claim, context, totals, counts, open } = claimed;
   const stepsBefore = totals.steps;
   const step: ClaimedStep = {
@@ -75,15 +76,24 @@ async function runAndCommit(
   const record: StepRecord = {
     saveReply: (reply) => saveReply(store, claim, reply, progress()),
     saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes),
-    beginWrite: (write) => beginWrite(store, claim, write),
-    endWrite: (write, outcome) => endWrite(store, claim, write, outcome),
+    beginWrite: async (write) => {
+      const state = await beginWrite(store, claim, write);
+      if (state.kind === 'go') writing.add(claim.id);
+      return state;
+    },
+    endWrite: (write, outcome) => {
+      writing.delete(claim.id);
+      return endWrite(store, claim, write, outcome);
+    },
     anotherWorkerHas: async (tool) =>
       (await liveWorkers(store)).some(({ agents }) =>
         agents.some(({ name, tools }) => name === agent.name && tools.includes(tool)),
       ),
   };
 
-  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs });
+  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs }).finally(() =>
+    writing.delete(claim.id),
+  );
   const { next, append } = outcome;
   const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
   await commitStep(store, claim, next, entries, progress());
