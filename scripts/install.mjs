@@ -7,11 +7,13 @@ const isLink = lstatSync('node_modules', { throwIfNoEntry: false })?.isSymbolicL
 
 if (!isLink && !isCurrent()) {
   console.error('Installing the dependencies.');
-  const install = 'npm ci --include=dev --no-audit --no-fund --loglevel=error';
+  // Without scripts: ours would only build twice, and no dependency needs its own.
+  const install = 'npm ci --include=dev --no-audit --no-fund --loglevel=error --ignore-scripts';
   process.exitCode = spawnSync(install, { shell: true, stdio: ['ignore', 2, 2] }).status ?? 1;
 }
 
 function isCurrent() {
+  // Without scripts: ours would only build twice, and no dependency needs its own.
   const installed = packagesIn('node_modules/.package-lock.json');
   return Object.entries(packagesIn('package-lock.json')).every(
     // Optional packages are mostly builds for other systems.

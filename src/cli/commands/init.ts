@@ -1,11 +1,11 @@
 import { appendFileSync, constants, copyFileSync, existsSync, lstatSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { StepherdError } from '../../run/errors.ts';
-import { completeManifest, TEST_COMMAND, TEST_SCRIPT } from '../init/manifest.ts';
+import { completeManifest, TEST_SCRIPT } from '../init/manifest.ts';
 import { PACKAGE_FOLDER, readManifest } from '../package.ts';
 import { print } from '../print/terminal.ts';
 
-const TEST_FILE = 'test/support.test.ts';
+const TEST_FILE = 'test/support.test.mjs';
 const TEMPLATES = ['jobs/support.ts', 'tools/orders.ts', TEST_FILE, '.env.example'];
 const IGNORE_RULES = ['.env', '.stepherd/', 'node_modules/'];
 
@@ -27,7 +27,7 @@ export async function init(folder = '.'): Promise<void> {
   print(`
 Next${project === process.cwd() ? '' : `, in ${folder}`}:
   npm install
-  ${hasOurScript ? 'npm test' : `${TEST_COMMAND} ${TEST_FILE}`}
+  ${hasOurScript ? 'npm test' : `${TEST_SCRIPT} ${TEST_FILE}`}
 
 The test needs no key. To ask Claude, put ANTHROPIC_API_KEY in .env, as in .env.example, and then:
   npx stepherd run support "Where is order A-17?"`);

@@ -4,9 +4,7 @@ import { z } from 'zod';
 import { check, StepherdError } from '../../run/errors.ts';
 import { type Manifest, PACKAGE_FOLDER, readManifest } from '../package.ts';
 
-// Node 20 cannot load TypeScript by itself.
-export const TEST_COMMAND = 'node --import jiti/register --test';
-export const TEST_SCRIPT = `${TEST_COMMAND} test/*.test.ts`;
+export const TEST_SCRIPT = 'node --test';
 const NPM_PLACEHOLDER = 'echo "Error: no test specified" && exit 1';
 const NEW_MANIFEST = '{\n  "private": true,\n  "type": "module"\n}\n';
 
