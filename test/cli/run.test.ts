@@ -12,7 +12,7 @@ test('run shows the steps on standard error and only the answer on standard outp
     script: [look, say('Line one.\nLine two.')],
     files: {
       '.env': 'SHOP=harbour',
-      'tools/look.ts': toolFile('(_, { context }) => [process.env.SHOP, context.role]'),
+      'tools/look.ts': toolFile('(_, { context }) => (console.log("looking"), [process.env.SHOP, context.role])'),
     },
   });
   const run = await cli(['run', 'helper', '--context', '{"role":"support"}'], { input: 'From a pipe\n' });

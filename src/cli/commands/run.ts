@@ -1,3 +1,4 @@
+import { Console } from 'node:console';
 import { buffer } from 'node:stream/consumers';
 import type { Agent } from '../../agent/agent.ts';
 import type { Fleet } from '../../client/fleet.ts';
@@ -74,6 +75,8 @@ async function readGoal(agent: string, text: string | undefined): Promise<string
 
 /** The folder's agents, which must include the one that is asked for. */
 async function loadWith(agent: string, folder: string): Promise<Agent[]> {
+  // What tools log must not get into the answer.
+  globalThis.console = new Console(process.stderr);
   const agents = await (await import('../jobs.ts')).loadAgents(folder);
   const names = agents.map(({ name }) => name);
   if (names.includes(agent)) return agents;
