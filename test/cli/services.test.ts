@@ -40,6 +40,9 @@ test('dev reloads on a change, and keeps its worker through a broken edit', asyn
   await dev.says(/Worker stopped/);
   expect(await resultOf('helper')).toBe('edited');
 
+  write('.env', 'STEPHERD_CONCURRENCY=5');
+  await expect.poll(async () => (await fleet.status()).workers.map(({ agents }) => agents[0].concurrency)).toEqual([5]);
+
   expect((await dev.stop()).status).toBe(0);
   expect((await fleet.status()).workers).toEqual([]);
 });

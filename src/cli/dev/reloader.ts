@@ -1,12 +1,14 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { basename, resolve } from 'node:path';
+import { basename, dirname, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type FSWatcher, watch } from 'chokidar';
 import { note, warn } from '../print/terminal.ts';
 
 const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
 const SETTLE_MS = 100;
+/** Editors' swap files and backups, and installed packages. */
+const NOISE = /^\.|~$|^node_modules$/;
 
 /**
  * Keeps one `stepherd worker` running on today's files. Each is a process of its own, as only that unloads the old
@@ -32,7 +34,10 @@ export class Reloader {
 
   /** Whether the first worker started. */
   async start(): Promise<boolean> {
-    this.#watcher = watch(this.#paths, { ignoreInitial: true, ignored: (path) => this.#isNoise(path) });
+    // The folders above are watched, so that a path which does not exist yet is seen when it is made.
+    const parents = [...new Set(this.#paths.map(dirname))];
+    const ignored = (path: string): boolean => !parents.includes(resolve(path)) && !this.#matters(resolve(path));
+    this.#watcher = watch(parents, { ignoreInitial: true, ignored });
     this.#watcher.on('error', (error) => warn(`Changes may be missed: ${(error as Error).message}`));
     await once(this.#watcher, 'ready');
     this.#watcher.on('all', () => {
@@ -50,10 +55,9 @@ export class Reloader {
     await Promise.all([this.#watcher?.close(), ...[...this.#alive].map((worker) => once(dismiss(worker), 'exit'))]);
   }
 
-  /** Editors' swap files and backups, and installed packages. */
-  #isNoise(path: string): boolean {
-    const isInside = this.#paths.some((watched) => path.startsWith(watched) && path !== watched);
-    return isInside && /^\.|~$|^node_modules$/.test(basename(path));
+  #matters(path: string): boolean {
+    const isInside = this.#paths.some((watched) => path.startsWith(watched + sep));
+    return this.#paths.includes(path) || (isInside && !NOISE.test(basename(path)));
   }
 
   async #reload(): Promise<void> {
