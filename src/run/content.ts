@@ -26,10 +26,21 @@ const LARGEST_IMAGE_CHARS = 5 * 1024 * 1024;
 const words = z.string().regex(/\S/);
 const base64 = z.string().regex(/^[A-Za-z0-9+/]+={0,2}$/);
 const linked = z.strictObject({ type: z.literal('url'), url: z.url({ protocol: /^https$/ }) });
-const encoded = (mediaTypes: string[], data: z.ZodString) =>
-  z.strictObject({ type: z.literal('base64'), media_type: z.enum(mediaTypes), data });
 
-const image = encoded(['image/jpeg', 'image/png', 'image/gif', 'image/webp'], base64.max(LARGEST_IMAGE_CHARS));
+// How a file of each type begins, in base64. The API refuses bytes that are not what they are said to be.
+const OPENINGS: Record<string, string> = {
+  'image/jpeg': '/9j/',
+  'image/png': 'iVBORw0KGg',
+  'image/gif': 'R0lGOD',
+  'image/webp': 'UklGR',
+  'application/pdf': 'JVBER',
+};
+const encoded = (kind: string, data: z.ZodString) =>
+  z
+    .strictObject({ type: z.literal('base64'), media_type: z.string().startsWith(kind), data })
+    .refine(({ media_type, data }) => data.startsWith(OPENINGS[media_type] ?? '?'));
+
+const image = encoded('image/', base64.max(LARGEST_IMAGE_CHARS));
 const plainText = z.strictObject({ type: z.literal('text'), media_type: z.literal('text/plain'), data: words });
 
 // Strict, because one block that the API refuses would fail every later request of the run.
@@ -40,7 +51,7 @@ const sendable = z
       z.strictObject({ type: z.literal('image'), source: z.union([image, linked]) }),
       z.strictObject({
         type: z.literal('document'),
-        source: z.union([encoded(['application/pdf'], base64), plainText, linked]),
+        source: z.union([encoded('application/pdf', base64), plainText, linked]),
         title: words.max(500).optional(),
         context: words.optional(),
       }),

@@ -1,4 +1,4 @@
-import { DelayedError, type Job, RateLimitError, WaitingError } from 'bullmq';
+import { DelayedError, type Job, WaitingError } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
 import type { HandBack, Model, Next } from '../loop/ports.ts';
 import { type Claimed, claimStep } from '../store/claim.ts';
@@ -42,6 +42,9 @@ const SUSPECT_AFTER_CRASHES = 2;
 export async function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
   const { job, token, agent } = taken;
   const { store } = shared;
+  // A fetch that was under way when the hold began can still bring a job.
+  if (taken.hold.cause) return requeue(taken, store);
+
   const claimed = await claimStep(store, {
     claimId: crypto.randomUUID(),
     runId: job.data.run,
@@ -64,7 +67,7 @@ export async function processJob(taken: Taken, shared: Shared): Promise<JobSumma
       try {
         return await workAlone(claimed, taken, shared);
       } catch (error) {
-        if (error instanceof Fenced) return requeue(taken);
+        if (error instanceof Fenced) return requeue(taken, store);
         throw error;
       }
   }
@@ -105,14 +108,14 @@ function describe(next: Exclude<Next, HandBack>): string {
 async function handBack(next: HandBack, taken: Taken, store: Store): Promise<never> {
   if (next.kind === 'rate_limited') return closeQueue(taken, store, next.forMs);
   if (next.kind === 'account_fault') await taken.hold.begin(next.model, next.message);
-  return requeue(taken);
+  return requeue(taken, store);
 }
 
 // Each of these three throws the error that tells BullMQ that the job has been moved, and has not failed.
 
-async function closeQueue({ agent }: Taken, store: Store, forMs: number): Promise<never> {
-  await store.send(() => store.queue(agent.name).rateLimit(forMs));
-  throw new RateLimitError();
+async function closeQueue(taken: Taken, store: Store, forMs: number): Promise<never> {
+  await store.send(() => store.queue(taken.agent.name).rateLimit(forMs));
+  return requeue(taken, store);
 }
 
 async function delay({ job, token }: Taken, forMs: number): Promise<never> {
@@ -120,8 +123,10 @@ async function delay({ job, token }: Taken, forMs: number): Promise<never> {
   throw new DelayedError();
 }
 
-async function requeue({ job, token }: Taken): Promise<never> {
+async function requeue({ job, token, agent }: Taken, store: Store): Promise<never> {
   // This fails if the lock has been lost, and then the job is already someone else's.
   await job.moveToWait(token).catch(() => {});
+  // BullMQ wakes no idle worker for a job with a priority, which would then sit for up to 5 s.
+  await store.redis.zadd(store.queue(agent.name).toKey('marker'), 0, '0').catch(() => {});
   throw new WaitingError();
 }

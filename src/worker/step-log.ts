@@ -3,7 +3,11 @@ import { isToolUse } from '../run/content.ts';
 import { type Logger, redact } from '../run/log.ts';
 
 /** One line for a step and its calls, and one when the run waits or ends. Never the context, the goal or a result. */
-export function logStep(logger: Logger, { runId: run, agent }: ClaimedStep, { next, append }: StepOutcome): void {
+export function logStep(
+  logger: Logger,
+  { runId: run, agent, totals }: ClaimedStep,
+  { next, append }: StepOutcome,
+): void {
   if (append) {
     const { number: step, dropped, costUsd, ms, calls: notes } = append.note;
     const calls = append.messages[0]?.content.filter(isToolUse).map(({ name, input }, index) => {
@@ -19,6 +23,8 @@ export function logStep(logger: Logger, { runId: run, agent }: ClaimedStep, { ne
       run,
       agent: agent.name,
       reason: next.reason,
+      step: next.pending && totals.steps,
+      calls: next.pending?.map(({ tool, input }) => ({ tool, input: redact(input) })),
       cause: redact(next.message),
       detail: redact(next.detail),
     };
