@@ -1,4 +1,4 @@
-export { type Agent, type AgentDefinition, defineAgent, type Effort } from './agent/agent.ts';
+export { type Agent, type AgentDefinition, defineAgent, type Effort, type Price } from './agent/agent.ts';
 export {
   type CallContext,
   defineTool,
@@ -11,6 +11,7 @@ export {
 export { ToolError, type ToolErrorOptions } from './agent/tool-error.ts';
 export { connect } from './client/connect.ts';
 export type { BulkResult, DeadLetters, RedriveOptions, Selection } from './client/dead-letters.ts';
+export type { Approval, BulkResolution, Denial, Resolution, ResolvedCalls } from './client/decisions.ts';
 export type { Fleet, Timeline, WaitOptions, WatchOptions } from './client/fleet.ts';
 export type { Enqueued, Goal } from './client/goals.ts';
 export type { ConnectOptions } from './client/options.ts';
@@ -22,6 +23,7 @@ export type {
   Call,
   CallError,
   DeadLetter,
+  Decision,
   Page,
   PendingCall,
   Reason,

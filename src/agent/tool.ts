@@ -37,6 +37,11 @@ export interface ExecuteContext<Context = JsonObject> extends CallContext<Contex
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
 
+// As a method's type, so that a tool of any input is still a `Tool`.
+type Bivariant<Input, Ctx, Result> = { method(input: Input, ctx: Ctx): Result }['method'];
+
+export type Reconciled<Result> = { happened: boolean; result?: Result };
+
 export interface ToolDefinition<Input = unknown, Result = unknown, Context = unknown> {
   name: string;
   /** What the model reads to decide when and how to call it. */
@@ -49,7 +54,18 @@ export interface ToolDefinition<Input = unknown, Result = unknown, Context = unk
   key?(input: Input, ctx: CallContext<Context>): Awaitable<string>;
   /** The call runs only if this gives `true`. */
   authorize?(input: Input, ctx: CallContext<Context>): Awaitable<boolean>;
+  /** Parks the run until a person approves or denies the call. Anything but `false` asks. Default: false. */
+  needsApproval?: boolean | Bivariant<Input, CallContext<Context>, Awaitable<boolean>>;
+  /** Then the call is denied. Default: it waits for ever. */
+  approvalTimeoutMs?: number;
   execute(input: Input, ctx: ExecuteContext<Context>): Awaitable<Result>;
+  /**
+   * Asks the service about a write whose outcome is unknown. `happened: false` runs it again, so say that only if
+   * it no longer can happen. If this throws or gives nothing, the run waits for a person.
+   */
+  reconcile?(input: Input, ctx: ExecuteContext<Context>): Awaitable<Reconciled<NoInfer<Result>> | undefined>;
+  /** Once it succeeds, its result completes the run, with no further model call. Default: false. */
+  ends?: boolean;
   /** What the model sees of the result. The record keeps all of it. */
   toModel?(result: Result): unknown;
   /** For each attempt, and for each check. Default: 30,000. */
@@ -81,14 +97,22 @@ const toolSchema = z
     context: zodSchema.optional(),
     key: hook.optional(),
     authorize: hook.optional(),
+    needsApproval: z.union([z.boolean(), hook], 'expected true, false or a function').optional(),
+    approvalTimeoutMs: z.int().positive().optional(),
     execute: hook,
+    reconcile: hook.optional(),
+    ends: z.boolean().optional(),
     toModel: hook.optional(),
     timeoutMs: durationSchema.default(30_000),
     polls: z.boolean().optional(),
     // So that a tool can be made from another, by spreading it.
     spec: z.unknown().optional(),
   })
-  .refine((tool) => !tool.key || isGuarded(tool), { path: ['key'], error: 'only a "keyed" or "once" tool has a key' });
+  .refine((tool) => !tool.key || isGuarded(tool), { path: ['key'], error: 'only a "keyed" or "once" tool has a key' })
+  .refine((tool) => !tool.reconcile || isGuarded(tool), {
+    path: ['reconcile'],
+    error: 'only a "keyed" or "once" tool has one',
+  });
 
 export function defineTool<Input, Result, Context = JsonObject>(
   definition: ToolDefinition<Input, Result, Context>,

@@ -19,6 +19,8 @@ import { type Paging, pagingSchema } from './paging.ts';
 export interface RedriveOptions {
   /** Begin again from the goal, on today's definition of the agent. Default: false. */
   restart?: boolean;
+  /** A new dollar limit for the run's whole life, which may be above its agent's. */
+  maxUsd?: number;
 }
 
 /** Which dead letters to act on. Those given must all match. */
@@ -38,7 +40,10 @@ export interface BulkResult {
 }
 
 const filter = { agent: nameSchema.optional(), reason: nameSchema.optional() };
-export const redriveSchema = z.strictObject({ restart: z.boolean().optional() });
+export const redriveSchema = z.strictObject({
+  restart: z.boolean().optional(),
+  maxUsd: z.number().positive().optional(),
+});
 export const deadLetterListSchema = pagingSchema.extend(filter);
 export const selectionSchema = z.strictObject({
   ...filter,
@@ -77,10 +82,10 @@ export class DeadLetters {
 
   /** These go behind new goals, so that a large redrive is not a second incident. */
   async redrive(options: Selection & RedriveOptions): Promise<BulkResult> {
-    const { restart, ...selection } = check(bulkRedriveSchema, options, 'The selection');
+    const { restart, maxUsd, ...selection } = check(bulkRedriveSchema, options, 'The selection');
     return this.#each(
       selection,
-      async (id) => (await redriveRun(this.#store, id, { restart, bulk: true })) === 'redriven',
+      async (id) => (await redriveRun(this.#store, id, { restart, maxUsd, bulk: true })) === 'redriven',
     );
   }
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
 import { readEvents, readOpenStep } from '../run/journal.ts';
+import { LIMITS } from '../run/limits.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import {
   type Call,
@@ -14,10 +15,24 @@ import {
 } from '../run/run.ts';
 import { redriveRun } from '../store/dead-letters.ts';
 import { setPaused } from '../store/fleet.ts';
+import { cancelRun, sendMessage } from '../store/governing.ts';
 import { type Head, listRuns, type RunFilter, readHead, readJournal, readRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { DeadLetters, type RedriveOptions, redriveSchema } from './dead-letters.ts';
-import { type Enqueued, enqueue, type Goal } from './goals.ts';
+import {
+  type Approval,
+  approve,
+  type BulkResolution,
+  type Denial,
+  denialSchema,
+  deny,
+  NotWaiting,
+  type Resolution,
+  type ResolvedCalls,
+  resolve,
+  resolveAll,
+} from './decisions.ts';
+import { type Enqueued, enqueue, type Goal, serialise } from './goals.ts';
 import { checkId, found } from './lookup.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { type FleetStatus, readStatus } from './status.ts';
@@ -49,6 +64,7 @@ const waitSchema = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
 });
 const watchSchema = waitSchema.extend({ after: z.int().min(-1).default(-1) });
+export const textSchema = z.string().regex(/\S/, 'it is empty');
 export const listSchema = pagingSchema.extend({
   agent: nameSchema.optional(),
   status: z.enum(STATUSES).optional(),
@@ -116,6 +132,40 @@ export class Fleet {
     return listRuns(this.store, filter, limit, cursor);
   }
 
+  /** Lets a pending call run, with exactly the input shown. Repeating a decision changes nothing. */
+  async approve(id: string, callId: string, options: Approval = {}): Promise<Run> {
+    return this.#decided(id, callId, approve(this.store, id, callId, options));
+  }
+
+  /** The call does not run, and the model is told why. */
+  async deny(id: string, callId: string, options: Denial = {}): Promise<Run> {
+    return this.#decided(id, callId, deny(this.store, id, callId, options));
+  }
+
+  /** Says what became of a write whose outcome is unknown. */
+  async resolve(id: string, callId: string, options: Resolution): Promise<Run> {
+    return this.#decided(id, callId, resolve(this.store, id, callId, options));
+  }
+
+  /** Says the same of every waiting call to one tool, oldest run first. */
+  resolveAll(options: BulkResolution): Promise<ResolvedCalls> {
+    return resolveAll(this.store, options);
+  }
+
+  /** No further call starts. A write that is under way finishes first, so the run may still be `running` here. */
+  async cancel(id: string, options: Denial = {}): Promise<Run> {
+    const { by, reason } = check(denialSchema, options, 'An option');
+    await cancelRun(this.store, checkId(id), `Cancelled${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : '.'}`);
+    return this.get(id);
+  }
+
+  /** Continues the conversation of an ended run. A live or waiting run gets the text at its next step. */
+  async send(id: string, text: string): Promise<Run> {
+    serialise('text', check(textSchema, text, 'The message'), LIMITS.goalBytes);
+    await sendMessage(this.store, checkId(id), text);
+    return this.get(id);
+  }
+
   /** Resumes a failed run at the step that failed, with its limits' counts reset. No finished write is repeated. */
   async redrive(id: string, options: RedriveOptions = {}): Promise<Run> {
     const outcome = await redriveRun(this.store, checkId(id), check(redriveSchema, options, 'An option'));
@@ -144,6 +194,17 @@ export class Fleet {
   async close(): Promise<void> {
     this.#watcher.close();
     await this.store.close();
+  }
+
+  async #decided(id: string, callId: string, deciding: Promise<void>): Promise<Run> {
+    await deciding.catch(async (error) => {
+      if (!(error instanceof NotWaiting) || (await this.calls(id)).some((call) => call.callId === callId)) throw error;
+      throw new StepherdError(
+        'not_found',
+        `The run ${JSON.stringify(id)} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`,
+      );
+    });
+    return this.get(id);
   }
 
   async #readFrom(id: string, from: number): Promise<Head & { events: RunEvent[] }> {

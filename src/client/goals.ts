@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
 import { fingerprint, type Json, type JsonObject, nestsTooDeep, stringify } from '../run/json.ts';
 import { formatBytes, LIMITS } from '../run/limits.ts';
-import { nameSchema, runIdSchema } from '../run/names.ts';
+import { durationSchema, nameSchema, runIdSchema } from '../run/names.ts';
 import { createRun } from '../store/create.ts';
 import type { Store } from '../store/store.ts';
 
@@ -14,6 +14,10 @@ export interface Goal {
   id?: string;
   /** Trusted data for the tools, such as who is asking. It is stored, so it should hold no credentials. */
   context?: Record<string, unknown>;
+  /** Lowers the agent's dollar limit for this run. */
+  maxUsd?: number;
+  /** Lowers how long this run may work. */
+  timeoutMs?: number;
 }
 
 export interface Enqueued {
@@ -27,17 +31,26 @@ export const goalSchema = z.strictObject({
   goal: z.unknown().refine((goal) => goal != null && (typeof goal !== 'string' || /\S/.test(goal)), 'it is empty'),
   id: runIdSchema.optional(),
   context: z.record(z.string(), z.unknown(), 'expected a JSON object').optional(),
+  maxUsd: z.number().positive().optional(),
+  timeoutMs: durationSchema.optional(),
 });
 
 /** The one way in: every goal becomes a run here. */
 export async function enqueue(store: Store, request: Goal): Promise<Enqueued> {
   // The id is made before sending, so that a resent command finds the same run.
-  const { agent, id = crypto.randomUUID(), ...given } = check(goalSchema, request, 'The goal');
+  const { agent, id = crypto.randomUUID(), maxUsd, timeoutMs, ...given } = check(goalSchema, request, 'The goal');
   const goal = serialise('goal', given.goal, LIMITS.goalBytes);
   const context = serialise('context', given.context ?? {}, LIMITS.contextBytes);
   const same = fingerprint([agent, JSON.parse(goal) as Json, JSON.parse(context) as JsonObject]);
 
-  const outcome = await createRun(store, { id, agent, goal, context, fingerprint: same });
+  const outcome = await createRun(store, {
+    id,
+    agent,
+    goal,
+    context,
+    fingerprint: same,
+    limits: { maxUsd, timeoutMs },
+  });
   if (outcome !== 'conflict') return { id, created: outcome === 'created' };
   const message = `The id ${JSON.stringify(id)} already names a run with another agent, goal or context: use a new id.`;
   throw new StepherdError('conflict', message, { fields: ['id'] });

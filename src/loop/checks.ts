@@ -5,6 +5,7 @@ import type { CallOutcome } from '../run/journal.ts';
 import type { Call, CallError } from '../run/run.ts';
 import { attempt } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
+import { runContext } from './hooks.ts';
 import type { ClaimedStep, StepRecord, Waiting } from './ports.ts';
 
 export interface CallScope {
@@ -32,7 +33,7 @@ export type CallResult = { kind: 'outcome'; outcome: CallOutcome } | Halt;
 export async function admit(tool: Tool | undefined, scope: CallScope): Promise<Admitted | CallResult> {
   const { use, step, record } = scope;
   if (!tool) {
-    const offered = step.binding.prompt.tools.some(({ name }) => name === use.name);
+    const offered = step.agent.toolChoice !== 'none' && step.binding.prompt.tools.some(({ name }) => name === use.name);
     if (offered && (await record.anotherWorkerHas(use.name))) {
       const message = `Waiting for a worker that has the tool ${use.name}.`;
       return { kind: 'wait', reason: 'tool_elsewhere', message, forMs: Math.ceil(100 + Math.random() * 400) };
@@ -76,7 +77,7 @@ async function runChecks(tool: Tool, scope: CallScope, controller: AbortControll
 const UNAUTHORIZED = callError('unauthorized', 'This run is not allowed to make this call.');
 
 /** An error tells the model that nothing happened, which cannot be said of a write that once began. */
-function refuse(error: CallError, scope: CallScope): CallResult {
+export function refuse(error: CallError, scope: CallScope): CallResult {
   if (!scope.step.open?.intents.has(scope.use.id)) return { kind: 'outcome', outcome: { error } };
   return outcomeUnknown(scope.use, `It was cut off, and cannot run again (${error.code}).`);
 }
@@ -91,20 +92,9 @@ export function outcomeUnknown({ id, name, input }: ToolUse, cause: string, deta
   };
 }
 
-// Getters, because a signal and the list of calls each cost more than a quick tool does.
 export function contextOf(
   { use, step, context, earlier }: Admitted,
   controller: AbortController,
 ): CallContext<unknown> {
-  return {
-    runId: step.runId,
-    callId: use.id,
-    context,
-    get calls() {
-      return earlier();
-    },
-    get signal() {
-      return controller.signal;
-    },
-  };
+  return Object.assign(runContext(step, context, earlier, controller), { callId: use.id });
 }

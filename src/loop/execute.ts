@@ -32,10 +32,7 @@ export async function runRepeatable(call: Admitted): Promise<CallResult> {
 }
 
 export function execution(call: Admitted, key: () => string): (controller: AbortController) => unknown {
-  return (controller) => {
-    const ctx = Object.defineProperty(contextOf(call, controller), 'idempotencyKey', { get: key, enumerable: true });
-    return call.tool.execute(copyOf(call.input), ctx as ExecuteContext<unknown>);
-  };
+  return (controller) => call.tool.execute(copyOf(call.input), writeContext(call, controller, key));
 }
 
 // A tool may change its input, and a retry must not start from that. Instances that a schema made keep their class.
@@ -43,6 +40,11 @@ function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
   if (!value || Object.getPrototypeOf(value) !== Object.prototype) return value;
   return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, copyOf(inner)]));
+}
+
+export function writeContext(call: Admitted, controller: AbortController, key: () => string): ExecuteContext<unknown> {
+  const ctx = Object.defineProperty(contextOf(call, controller), 'idempotencyKey', { get: key, enumerable: true });
+  return ctx as ExecuteContext<unknown>;
 }
 
 export function idempotencyKey({ tool, input, step, ownKey }: Admitted): string {

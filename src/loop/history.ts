@@ -1,6 +1,6 @@
 import { isToolUse, type Message, toContent, userMessage } from '../run/content.ts';
-import { entryKind, readEvents } from '../run/journal.ts';
-import { stringify } from '../run/json.ts';
+import { entryKind, readEvents, type StepNote } from '../run/journal.ts';
+import { type Json, stringify } from '../run/json.ts';
 import type { Call } from '../run/run.ts';
 
 /** A worker's copy of a run's journal. It grows with the run, so that no entry is read or parsed twice. */
@@ -10,34 +10,73 @@ export class History {
   messages: Buffer[] = [];
   readonly callIds = new Set<string>();
   bytes = 0;
+  /** The goal has been checked and prepared. */
+  isOpened = false;
+  /** The latest kept reply: its place in `messages`, and its note. */
+  #reply?: { index: number; note?: Buffer };
   readonly #calls: Call[] = [];
   #callsRead = 0;
+  #callsBeforeRestart = 0;
 
   append(entry: Buffer): void {
+    const afterMessage = this.messages.length > 0 && this.messages.at(-1) === this.entries.at(-1);
     this.entries.push(entry);
     this.bytes += entry.length;
-    const kind = entryKind(entry);
-    if (kind === 'user' || kind === 'assistant') this.messages.push(entry);
-    if (kind === 'goal' || kind === 'restart') this.messages = [this.#opening()];
-    if (kind === 'assistant') {
-      const { content }: Message = JSON.parse(entry.toString());
-      for (const block of content) if (isToolUse(block)) this.callIds.add(block.id);
+    switch (entryKind(entry)) {
+      case 'goal':
+      case 'restart':
+        // Made from the goal rather than stored, so that a large goal is kept once.
+        this.messages = [encode(userMessage(toContent(this.goal())))];
+        this.isOpened = false;
+        this.#reply = undefined;
+        break;
+      case 'prepared':
+        if (afterMessage) this.messages[0] = this.messages.pop() as Buffer;
+        this.isOpened = true;
+        break;
+      case 'user':
+        this.messages.push(entry);
+        break;
+      case 'assistant':
+        this.#addReply(entry);
+        break;
+      case 'step':
+        if (this.#reply) this.#reply.note ??= entry;
+        break;
     }
+  }
+
+  goal(): Json {
+    return JSON.parse(String(this.entries[0])).goal;
+  }
+
+  /** How many tokens the API last counted, and how many messages were in that request. */
+  get counted(): { tokens: number; messages: number } | undefined {
+    if (!this.#reply?.note) return undefined;
+    const { usage }: StepNote = JSON.parse(this.#reply.note.toString());
+    return { tokens: Object.values(usage).reduce((sum, tokens) => sum + tokens, 0), messages: this.#reply.index };
   }
 
   /** Parsed on demand: most tools never look. */
   get calls(): readonly Call[] {
     for (const event of readEvents(this.entries.slice(this.#callsRead), this.#callsRead)) {
       if (event.type === 'step') this.#calls.push(...event.step.calls);
+      if (event.type === 'restart') this.#callsBeforeRestart = this.#calls.length;
     }
     this.#callsRead = this.entries.length;
     return this.#calls;
   }
 
-  // Made from the goal rather than stored, so that a large goal is kept once.
-  #opening(): Buffer {
-    const { goal } = JSON.parse(String(this.entries[0]));
-    return encode(userMessage(toContent(goal)));
+  get callsSinceRestart(): Call[] {
+    const { calls } = this;
+    return calls.slice(this.#callsBeforeRestart);
+  }
+
+  #addReply(entry: Buffer): void {
+    this.#reply = { index: this.messages.push(entry) - 1 };
+    this.isOpened = true;
+    const { content }: Message = JSON.parse(entry.toString());
+    for (const block of content) if (isToolUse(block)) this.callIds.add(block.id);
   }
 }
 

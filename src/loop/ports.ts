@@ -1,5 +1,5 @@
 /** What a step is given, what it may ask for, and what it gives back. */
-import type { Agent, Effort, Prompt } from '../agent/agent.ts';
+import type { Agent, Effort, Price, Prompt } from '../agent/agent.ts';
 import type { Message } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
 import type { Json, JsonObject } from '../run/json.ts';
@@ -30,13 +30,16 @@ export interface Binding {
   effort?: Effort;
 }
 
-/** What the limits count. A redrive resets it. */
+/** What the limits count. A redrive or a follow-up resets it. */
 export interface Counts {
   steps?: number;
   /** The latest steps' hashes. */
   prints?: string[];
   /** Replies dropped since the last kept one, by cause. */
   dropped?: Partial<Record<EndReason, number>>;
+  misses?: number;
+  rejections?: number;
+  workedMs?: number;
   retry?: { attempts: number; since: number };
   /** The run has been stopped, and has one last turn to say what is unresolved. */
   stopping?: Ending;
@@ -57,6 +60,12 @@ export interface Question extends Binding {
   /** Each is the JSON of one message. */
   messages: Buffer[];
   maxTokens: number;
+  /** How many tokens the API counted when it last saw the first `messages` of these. */
+  counted?: { tokens: number; messages: number };
+  /** The agent's own price for this model. */
+  price?: Price;
+  noCalls?: boolean;
+  /** The answer is plain text, and nothing will be read from the cache afterwards. */
   lastTurn?: boolean;
 }
 
@@ -67,7 +76,13 @@ export interface ModelReply extends Reply {
   atCeiling: boolean;
 }
 
-export type Answer = { kind: 'reply'; reply: ModelReply } | (ModelFault & { partial?: ReplyFacts });
+export type Answer = { kind: 'reply'; reply: ModelReply } | (ModelFault & Spent);
+
+interface Spent {
+  partial?: ReplyFacts;
+  /** At most this many tokens were written, and billed, that a cut stream never reported. */
+  unreportedTokens?: number;
+}
 
 export type ModelFault =
   { kind: 'transient'; message: string } | { kind: 'rejected'; reason: EndReason; message: string } | HandBack;
@@ -82,9 +97,12 @@ export type HandBack =
 export interface StepRecord {
   saveReply(reply: Reply): Promise<void>;
   saveOutcomes(outcomes: Map<string, CallOutcome>): Promise<void>;
+  findWrite(write: Write): Promise<DoneWrite | undefined>;
   beginWrite(write: Write): Promise<WriteState>;
   /** An outcome with an error means that nothing happened. */
   endWrite(write: Write, outcome: CallOutcome): Promise<void>;
+  /** The write did not happen, so it may begin again. */
+  forgetWrite(write: Write): Promise<void>;
   anotherWorkerHas(tool: string): Promise<boolean>;
 }
 
@@ -103,8 +121,17 @@ export type WriteState =
   | { kind: 'go'; rerun: boolean }
   | { kind: 'unknown' }
   | { kind: 'in_use'; runId: string; forMs: number }
-  /** `input` and `outcome` are gone once the run that made the write has been deleted. */
-  | { kind: 'done'; byThisCall: boolean; input?: Json; outcome?: CallOutcome };
+  /** The run has been cancelled. */
+  | { kind: 'interrupted' }
+  | DoneWrite;
+
+/** `input` and `outcome` are gone once the run that made the write has been deleted. */
+export interface DoneWrite {
+  kind: 'done';
+  byThisCall: boolean;
+  input?: Json;
+  outcome?: CallOutcome;
+}
 
 export interface Ending {
   status: EndStatus;
@@ -112,6 +139,8 @@ export interface Ending {
   message?: string;
   output?: Json;
   unresolved?: string;
+  /** An exception's text and stack, for the log and the record. */
+  detail?: string;
 }
 
 export interface Waiting {
@@ -119,7 +148,7 @@ export interface Waiting {
   message: string;
   /** Without it the run has no job until something wakes it. */
   forMs?: number;
-  pending?: PendingCall[];
+  pending?: (PendingCall & { timeoutMs?: number })[];
   /** An exception's text and stack, for the log and the record. */
   detail?: string;
 }
@@ -129,5 +158,5 @@ export type Next = { kind: 'continue' } | ({ kind: 'wait' } & Waiting) | ({ kind
 export interface StepOutcome {
   next: Next;
   /** Appending closes the open step. */
-  append?: { messages: Message[]; note: StepNote };
+  append?: { messages: Message[]; note: StepNote | { type: 'prepared' } };
 }

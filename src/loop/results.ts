@@ -12,8 +12,11 @@ export interface Answered {
   outcome: CallOutcome;
 }
 
+type Projector = Pick<Tool, 'effect' | 'toModel' | 'timeoutMs'>;
+const AS_IT_IS: Projector = { effect: 'once', timeoutMs: 30_000 };
+
 /** Normalises a result and projects it. Nothing that goes wrong here makes a write look as if it failed. */
-export async function project(value: unknown, tool: Tool): Promise<CallOutcome> {
+export async function project(value: unknown, tool: Projector = AS_IT_IS): Promise<CallOutcome> {
   let result: Json = null;
   if (typeof value === 'string' && !tool.toModel) {
     result = value.toWellFormed();

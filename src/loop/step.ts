@@ -1,8 +1,10 @@
 import { isToolUse, type Message, textsOf, userMessage } from '../run/content.ts';
 import type { Reply, ReplyFacts, StepNote } from '../run/journal.ts';
+import { judgeAnswer } from './answer.ts';
 import { ask, retryLater } from './ask.ts';
 import { runCalls } from './calls.ts';
 import { encode } from './history.ts';
+import { openRun } from './opening.ts';
 import type { ClaimedStep, Ending, Next, StepOutcome, StepPorts } from './ports.ts';
 import { presentResults } from './results.ts';
 import { readStopReason } from './stop-reasons.ts';
@@ -14,22 +16,28 @@ export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<Step
   const stopped = step.counts.stopping ?? checkCeiling(step);
   if (stopped) return lastTurn(stopped, step, ports);
 
+  const opening = await openRun(step);
+  if (opening) return opening;
+
   const answer = await ask(step, ports.model);
   if (answer.kind !== 'reply') {
-    const append = answer.partial && dropped(answer.partial, 'cut_stream', step);
+    const append =
+      answer.partial && dropped(answer.partial, answer.kind === 'rejected' ? answer.reason : 'cut_stream', step);
     if (answer.kind === 'transient') return { next: retryLater(answer.message, step, ports.retryMs), append };
     if (answer.kind === 'rejected') return { next: fail(answer), append };
     return { next: answer, append };
   }
 
-  const verdict = readStopReason(answer.reply, step);
+  const read = readStopReason(answer.reply, step);
+  const verdict = read.kind === 'answer' ? await judgeAnswer(read.content, step) : read;
   if (verdict.kind === 'drop') {
     return { next: verdict.next, append: dropped(answer.reply, verdict.cause, step, verdict.tell) };
   }
 
   const reply = { ...factsOf(answer.reply), content: verdict.content };
   countKept(step);
-  if (verdict.kind === 'keep') return { next: verdict.next, append: kept(reply, step) };
+  if (verdict.kind === 'keep')
+    return { next: verdict.next, append: kept(reply, step, verdict.tell ? userMessage(verdict.tell) : undefined) };
 
   // Saved before any tool runs: asked again, the model could choose other calls.
   await ports.record.saveReply(reply);
@@ -42,8 +50,8 @@ async function answerCalls(reply: Reply, step: ClaimedStep, { record }: StepPort
 
   const { message, notes } = presentResults(calls.answered);
   step.totals.toolErrors += notes.filter((note) => note.error).length;
-  const { messages, note } = kept(reply, step);
-  return { next: { kind: 'continue' }, append: { messages: [...messages, message], note: { ...note, calls: notes } } };
+  const { messages, note } = kept(reply, step, message);
+  return { next: calls.next, append: { messages, note: { ...note, calls: notes } } };
 }
 
 function checkCeiling({ agent, counts }: ClaimedStep): Ending | undefined {
@@ -80,9 +88,9 @@ function countKept({ totals, counts }: ClaimedStep): void {
 
 type Appended = { messages: Message[]; note: StepNote };
 
-function kept(reply: Reply, { totals }: ClaimedStep): Appended {
+function kept(reply: Reply, { totals }: ClaimedStep, response?: Message): Appended {
   const note: StepNote = { type: 'step', number: totals.steps, ...factsOf(reply) };
-  return { messages: [{ role: 'assistant', content: reply.content }], note };
+  return { messages: [{ role: 'assistant', content: reply.content }, ...(response ? [response] : [])], note };
 }
 
 function dropped(reply: ReplyFacts, cause: string, { totals }: ClaimedStep, tell?: string): Appended {

@@ -5,9 +5,12 @@ import type { ClaimedStep, Ending, ModelReply, Next } from './ports.ts';
 
 export type Verdict =
   | { kind: 'calls'; content: Block[] }
-  | { kind: 'keep'; content: Block[]; next: Next }
+  | { kind: 'answer'; content: Block[] }
   /** `tell` is a user message to add before asking again. */
+  | { kind: 'keep'; content: Block[]; next: Next; tell?: string }
   | { kind: 'drop'; cause: string; next: Next; tell?: string };
+
+type Dropped = Extract<Verdict, { kind: 'drop' }>;
 
 /** Decides what a reply does to its run, from the stop reason and typed blocks, never from prose. */
 export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
@@ -18,12 +21,10 @@ export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
       return flaw ? askAgain(step, 'invalid_reply', 2, flaw) : { kind: 'calls', content };
     }
     case 'end_turn':
-    case 'stop_sequence': {
-      const output = textsOf(reply.content).join('');
-      if (!output.trim()) return askForAnswer(step);
-      const next: Next = { kind: 'end', status: 'completed', reason: 'end_turn', output };
-      return { kind: 'keep', content: withoutCalls(reply.content), next };
-    }
+    case 'stop_sequence':
+      return /\S/.test(textsOf(reply.content).join(''))
+        ? { kind: 'answer', content: reply.content }
+        : askForAnswer(step);
     case 'pause_turn': {
       const content = withoutCalls(reply.content);
       return content.length > 0 ? { kind: 'keep', content, next: { kind: 'continue' } } : askForAnswer(step);
@@ -70,19 +71,25 @@ function askForAnswer(step: ClaimedStep): Verdict {
   return askAgain(step, 'empty_reply', 1, 'The model gave an empty reply twice.', 'Please give your answer now.');
 }
 
-function askAgain({ counts }: ClaimedStep, reason: EndReason, most: number, message: string, tell?: string): Verdict {
+export function askAgain(
+  { counts }: ClaimedStep,
+  reason: EndReason,
+  most: number,
+  message: string,
+  tell?: string,
+): Dropped {
   const times = counts.dropped?.[reason] ?? 0;
   if (times >= most) return end({ status: 'failed', reason, message });
   counts.dropped = { ...counts.dropped, [reason]: times + 1 };
   return { kind: 'drop', cause: reason, next: { kind: 'continue' }, tell };
 }
 
-function end(ending: Ending): Verdict {
+function end(ending: Ending): Dropped {
   return { kind: 'drop', cause: ending.reason, next: { kind: 'end', ...ending } };
 }
 
 // Calls run only on `tool_use`, and one that stayed unanswered would spoil the next request.
-function withoutCalls(content: Block[]): Block[] {
+export function withoutCalls(content: Block[]): Block[] {
   return sendable(content.filter((block) => !isToolUse(block)));
 }
 

@@ -1,20 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isToolError } from '../agent/tool-error.ts';
 import type { CallOutcome } from '../run/journal.ts';
 import { toJson } from '../run/json.ts';
 import { type Attempt, attempt } from './attempt.ts';
 import { describeFailure, type Failure } from './call-errors.ts';
 import { type Admitted, type CallResult, outcomeUnknown } from './checks.ts';
-import { asksForRetry, backOff, execution, idempotencyKey, MOST_ATTEMPTS, outcomeOf } from './execute.ts';
-import type { Write, WriteState } from './ports.ts';
+import { asksForRetry, backOff, execution, idempotencyKey, MOST_ATTEMPTS, outcomeOf, writeContext } from './execute.ts';
+import type { DoneWrite, Write } from './ports.ts';
+import { project } from './results.ts';
 
 // Services commonly honour a key for 24 hours.
 const KEY_HONOURED_MS = 23 * 3_600_000;
 const STALE_INTENT_MS = 2000;
 
-/** Runs a `keyed` or `once` call, between an intent and a result, so that it is never made twice. */
+/** Runs a `keyed` or `once` call, between an intent and a saved outcome, so that it is never made twice. */
 export async function runGuarded(call: Admitted): Promise<CallResult> {
-  const { use, step, tool, record } = call;
-  const write: Write = {
+  const write = writeOf(call);
+  for (let rounds = 1; ; rounds += 1) {
+    const result = await beginAndPerform(call, write);
+    if (result.kind !== 'wait' || result.reason !== 'outcome_unknown') return result;
+
+    const found = await reconcile(call, write);
+    if (found === 'unsure' || (found === 'not_happened' && rounds === MOST_ATTEMPTS)) return result;
+    if (found === 'not_happened') await call.record.forgetWrite(write);
+    else return finish(call, write, found);
+  }
+}
+
+export function writeOf(call: Admitted): Write {
+  const { use, step, tool } = call;
+  return {
     callId: use.id,
     // A deploy may have changed how the key is made since this write began.
     key: step.open?.intents.get(use.id) ?? idempotencyKey(call),
@@ -22,7 +37,11 @@ export async function runGuarded(call: Admitted): Promise<CallResult> {
     input: toJson(call.input),
     rerunMs: tool.effect === 'keyed' ? KEY_HONOURED_MS : 0,
   };
+}
 
+async function beginAndPerform(call: Admitted, write: Write): Promise<CallResult> {
+  const { use, step, tool, record } = call;
+  if (step.signal.aborted) return { kind: 'interrupted' };
   const asked = Date.now();
   let state = await record.beginWrite(write);
   // This process may have been frozen while the run moved on. Asking again narrows that window.
@@ -31,8 +50,10 @@ export async function runGuarded(call: Admitted): Promise<CallResult> {
   switch (state.kind) {
     case 'go':
       return perform(call, write, state.rerun);
+    case 'interrupted':
+      return state;
     case 'unknown':
-      return outcomeUnknown(use, 'It began, and its worker stopped before the result was saved.');
+      return outcomeUnknown(use, 'It began, and no result was saved.');
     case 'in_use': {
       const message = `The run ${JSON.stringify(state.runId)} is making the same ${tool.name} call.`;
       const forMs = Math.min(Math.max(Math.ceil(state.forMs / 2), 100), 10_000);
@@ -47,31 +68,35 @@ export async function runGuarded(call: Admitted): Promise<CallResult> {
 }
 
 async function perform(call: Admitted, write: Write, rerun: boolean): Promise<CallResult> {
-  const { use, step, tool, record } = call;
+  const { use, step, tool } = call;
   const started = performance.now();
+  const run = execution(call, () => write.key);
   let inDoubt = rerun;
 
   for (let attempts = 1; ; attempts += 1) {
-    const result = await attempt(
-      execution(call, () => write.key),
-      tool.timeoutMs,
-    );
+    const result = await attempt(run, tool.timeoutMs);
     const unclear = !isClear(result);
     inDoubt ||= unclear;
     const again = unclear ? tool.effect === 'keyed' : asksForRetry(result);
-    if (result.kind === 'timeout') void recordLate(result, call, write, started);
+    const late = result.kind === 'timeout' ? recordLate(result.late, call, write, started) : undefined;
     if (again && attempts < MOST_ATTEMPTS && (await backOff(attempts, step.signal))) continue;
 
     // "Try later" speaks for this attempt only, not for an earlier one that got no answer.
-    if (unclear || (again && inDoubt)) {
-      if (again && attempts < MOST_ATTEMPTS) return { kind: 'interrupted' };
-      const { message, detail } = describeFailure(result as Failure, 'It');
-      return outcomeUnknown(use, message, detail);
-    }
-    const outcome = await outcomeOf(result, call, started);
-    await record.endWrite(write, outcome);
-    return { kind: 'outcome', outcome };
+    if (!unclear && !(again && inDoubt)) return finish(call, write, await outcomeOf(result, call, started));
+    if (again && attempts < MOST_ATTEMPTS) return { kind: 'interrupted' };
+
+    // Asked at once, the service could say "no" of a request that is still on its way.
+    const arrived =
+      late && tool.reconcile && (await Promise.race([late, sleep(Math.min(2 * tool.timeoutMs + 1000, 10_000))]));
+    if (arrived) return { kind: 'outcome', outcome: arrived };
+    const { message, detail } = describeFailure(result as Failure, 'It');
+    return outcomeUnknown(use, message, detail);
   }
+}
+
+async function finish({ record }: Admitted, write: Write, outcome: CallOutcome): Promise<CallResult> {
+  await record.endWrite(write, outcome);
+  return { kind: 'outcome', outcome };
 }
 
 /** Whether the attempt says what happened: a result, or a ToolError, which means that nothing did. */
@@ -81,18 +106,37 @@ function isClear(result: Attempt<unknown>): boolean {
 
 /** A write that succeeds after its timeout is the only witness of what happened. */
 async function recordLate(
-  { late }: Extract<Attempt<unknown>, { kind: 'timeout' }>,
+  late: Promise<Attempt<unknown>>,
   call: Admitted,
   write: Write,
   started: number,
-): Promise<void> {
+): Promise<CallOutcome | undefined> {
   const result = await late;
-  if (result.kind !== 'returned') return;
+  if (result.kind !== 'returned') return undefined;
+  const outcome = await outcomeOf(result, call, started);
   // If the worker has closed meanwhile, the run goes on waiting for a person.
-  await call.record.endWrite(write, await outcomeOf(result, call, started)).catch(() => {});
+  return call.record.endWrite(write, outcome).then(
+    () => outcome,
+    () => undefined,
+  );
 }
 
-function replay({ byThisCall, input, outcome }: Extract<WriteState, { kind: 'done' }>): CallOutcome {
+/** Has the tool ask its service. Anything but a plain yes or no leaves the question to a person. */
+async function reconcile(call: Admitted, write: Write): Promise<CallOutcome | 'not_happened' | 'unsure'> {
+  const { tool, input } = call;
+  if (!tool.reconcile) return 'unsure';
+  const ask = (controller: AbortController): ReturnType<NonNullable<typeof tool.reconcile>> =>
+    tool.reconcile?.(
+      input,
+      writeContext(call, controller, () => write.key),
+    );
+  const answer = await attempt(ask, tool.timeoutMs);
+  const found = answer.kind === 'returned' ? answer.value : undefined;
+  if (found?.happened === true) return { ...(await project(found.result, tool)), reconciled: true };
+  return found?.happened === false ? 'not_happened' : 'unsure';
+}
+
+export function replay({ byThisCall, input, outcome }: DoneWrite): CallOutcome {
   if (outcome && byThisCall) return outcome;
   if (!outcome) {
     const shown = 'This was already done, by a run whose record is no longer kept. It was not done again.';

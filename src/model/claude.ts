@@ -57,7 +57,7 @@ export class Claude implements Model {
     const facts = (): ReplyFacts => ({
       model: stream.model ?? question.model,
       stopReason: stream.stopReason,
-      ...measure(stream.usage, stream.model, question.model),
+      ...measure(stream.usage, stream.model, question),
       ms: Math.round(performance.now() - started),
     });
 
@@ -70,7 +70,10 @@ export class Claude implements Model {
       };
     } catch (error) {
       const fault = signal.aborted ? { kind: 'interrupted' as const } : classifyFault(error, question.model);
-      return stream.model === undefined ? fault : { ...fault, partial: facts() };
+      if (stream.model === undefined) return fault;
+      const partial = facts();
+      // Thinking can be hidden, so time counts too: no model writes a token a millisecond.
+      return { ...fault, partial, unreportedTokens: stream.stopReason ? 0 : stream.chars + partial.ms };
     }
   }
 

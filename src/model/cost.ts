@@ -1,5 +1,6 @@
+import type { Question } from '../loop/ports.ts';
 import { addUsage, NO_USAGE, type Usage } from '../run/run.ts';
-import { type ModelFacts, modelFacts } from './models.ts';
+import { type ModelFacts, modelFacts, pricedModel } from './models.ts';
 
 /** Usage as the API reports it. */
 export interface ApiUsage extends Partial<Record<keyof Usage, number | null>> {
@@ -17,11 +18,11 @@ const USD_PER_SEARCH = 0.01;
 export function measure(
   reported: ApiUsage,
   answered: string | undefined,
-  asked: string,
+  { model, price }: Pick<Question, 'model' | 'price'>,
 ): { usage: Usage; costUsd: number | null } {
   const passes = reported.iterations?.length ? reported.iterations : [reported];
   const usage = passes.reduce(addUsage, NO_USAGE);
-  const facts = modelFacts(answered ?? asked) ?? modelFacts(asked);
+  const facts = (price ? undefined : modelFacts(answered ?? model)) ?? pricedModel(model, price);
   if (!facts) return { usage, costUsd: null };
 
   const multiplier = (reported.inference_geo === 'us' ? 1.1 : 1) * (reported.speed === 'fast' ? 2 : 1);

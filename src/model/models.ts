@@ -1,5 +1,7 @@
+import type { Price } from '../agent/agent.ts';
+
 /** US dollars per million tokens. */
-export interface Price {
+export interface Rates {
   input: number;
   output: number;
   cacheWrite5m: number;
@@ -10,20 +12,20 @@ export interface Price {
 export interface ModelFacts {
   contextWindow: number;
   maxOutput: number;
-  price: Price;
+  price: Rates;
   /** The price of the whole request, once its prompt is longer than `above` tokens. */
-  longPrompt?: { above: number; price: Price };
+  longPrompt?: { above: number; price: Rates };
 }
 
 // A cache read is between 2.5% and 10% of the input price, so it is listed; writes are fixed multiples.
-const price = (input: number, output: number, cacheRead: number): Price => ({
+const price = (input: number, output: number, cacheRead: number): Rates => ({
   input,
   output,
   cacheWrite5m: input * 1.25,
   cacheWrite1h: input * 2,
   cacheRead,
 });
-const large = (price: Price): ModelFacts => ({ contextWindow: 1_000_000, maxOutput: 128_000, price });
+const large = (price: Rates): ModelFacts => ({ contextWindow: 1_000_000, maxOutput: 128_000, price });
 
 /** As published on 2027-01-02. */
 const MODELS = new Map<string, ModelFacts>([
@@ -49,4 +51,12 @@ const MODELS = new Map<string, ModelFacts>([
 /** Also knows a model by its dated id, such as `claude-haiku-4-5-20251001`. */
 export function modelFacts(model: string): ModelFacts | undefined {
   return MODELS.get(model) ?? MODELS.get(model.replace(/-\d{8}$/, ''));
+}
+
+/** The model's facts, at the agent's own price if it has one. */
+export function pricedModel(model: string, own?: Price): ModelFacts | undefined {
+  const facts = modelFacts(model);
+  if (!own) return facts;
+  const rates = price(own.input, own.output, own.cacheRead ?? own.input / 10);
+  return { ...(facts ?? large(rates)), price: rates, longPrompt: undefined };
 }

@@ -1,3 +1,4 @@
+import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { Prompt } from '../agent/agent.ts';
 import type { Question } from '../loop/ports.ts';
 import { stringify } from '../run/json.ts';
@@ -9,15 +10,17 @@ const END = Buffer.from(']}');
 const MARKED_END = Buffer.from(`,${JSON.stringify(CACHED).slice(1, -1)}}]}]}`);
 
 /** Joins a request from stored bytes, so that history is sent exactly as it was, and is never serialised again. */
-export function requestBody({ prompt, model, effort, messages, maxTokens, lastTurn }: Question): Buffer {
+export function requestBody({ prompt, model, effort, messages, maxTokens, noCalls, lastTurn }: Question): Buffer {
   const hasTools = prompt.tools.length > 0;
+  const format =
+    prompt.format && !lastTurn ? { type: 'json_schema', schema: transformJSONSchema(prompt.format) } : undefined;
   const settings = stringify({
     model,
     max_tokens: maxTokens,
     stream: true,
-    output_config: effort && { effort },
+    output_config: (effort || format) && { effort, format },
     // Taking the tools away would break the signatures of earlier thinking.
-    tool_choice: lastTurn && hasTools ? { type: 'none' } : undefined,
+    tool_choice: noCalls && hasTools ? { type: 'none' } : undefined,
   });
 
   const parts = [Buffer.from(settings.slice(0, -1)), promptBytes(prompt)];
@@ -34,7 +37,7 @@ export function requestBody({ prompt, model, effort, messages, maxTokens, lastTu
 const serialised = new WeakMap<Prompt, Buffer>();
 
 /** The prefix that an agent's runs share, with a cache marker at its end. */
-function promptBytes(prompt: Prompt): Buffer {
+export function promptBytes(prompt: Prompt): Buffer {
   let bytes = serialised.get(prompt);
   if (bytes) return bytes;
   const { system, tools } = prompt;

@@ -24,6 +24,8 @@ export class ReplyStream {
   usage: ApiUsage = {};
   stopReason: string | null = null;
   stopDetails: ModelReply['stopDetails'];
+  /** Of text, thinking and input, so far. */
+  chars = 0;
   readonly #blocks = new Map<number, Block>();
   readonly #inputs = new Map<Block, string>();
   readonly #decoder = new StringDecoder();
@@ -74,6 +76,7 @@ export class ReplyStream {
   }
 
   #extend(block: Block, delta: Delta): void {
+    this.chars += (delta.text ?? delta.thinking ?? delta.partial_json ?? '').length;
     switch (delta.type) {
       case 'text_delta':
         block.text = `${block.text ?? ''}${delta.text}`;

@@ -4,12 +4,14 @@
  */
 import { type Block, type Content, isToolUse, type Message, type ToolUse, textsOf } from './content.ts';
 import type { Json } from './json.ts';
-import type { Call, CallError, Reason, RunEvent, Status, Step, Usage } from './run.ts';
+import type { Call, CallError, Decision, Reason, RunEvent, Status, Step, Usage } from './run.ts';
 
 export type Note = { at: number } & (
   | { type: 'goal'; goal: Json }
-  | { type: 'status'; status: Status; reason?: Reason; message?: string }
+  | { type: 'status'; status: Status; reason?: Reason; message?: string; detail?: string }
   | StepNote
+  | { type: 'prepared' }
+  | { type: 'message' }
   | { type: 'restart' }
 );
 
@@ -39,6 +41,21 @@ export interface CallNote {
   error?: CallError;
   repeat?: number;
   replayed?: true;
+  reconciled?: true;
+  decisions?: StoredDecision[];
+  doubt?: string;
+}
+
+export type StoredDecision = Omit<Decision, 'at'> & { at: number };
+
+/** What has been said about a call of the open step, apart from its outcome. */
+export interface Marks extends Pick<CallNote, 'decisions' | 'doubt'> {
+  /** A person has been asked to approve it. */
+  asked?: boolean;
+}
+
+export function withMarks(outcome: CallOutcome, marks?: Marks): CallOutcome {
+  return marks ? { ...outcome, decisions: marks.decisions, doubt: marks.doubt } : outcome;
 }
 
 /** How a call came out. `shown` is missing for an error, and for a result that no worker has projected yet. */
@@ -58,6 +75,7 @@ export interface OpenStep {
   outcomes: Map<string, CallOutcome>;
   /** The keys of the writes that began and have no outcome, by call id. */
   intents: Map<string, string>;
+  marks: Map<string, Marks>;
   /** The run is to go on from elsewhere, so the calls that are left are closed and not run. */
   abandoned: boolean;
 }
@@ -80,14 +98,18 @@ export function readEvents(entries: Buffer[], first: number): RunEvent[] {
     const stamp = { id: first + offset, at: new Date(entry.at).toISOString() };
     if (entry.type === 'step') events.push({ ...stamp, type: 'step', step: readStep(entry, messages) });
     else if (entry.type === 'status') events.push({ reason: null, message: null, ...entry, ...stamp });
+    else if (entry.type === 'prepared')
+      events.push({ ...stamp, type: 'prepared', opening: messages[0]?.content ?? null });
+    else if (entry.type === 'message')
+      events.push({ ...stamp, type: 'message', text: textsOf(messages[0]?.content ?? []).join('') });
     else events.push({ ...entry, ...stamp });
     messages = [];
   }
   return events;
 }
 
-export function readOpenStep({ reply, outcomes }: OpenStep, number: number): Step {
-  const calls = reply.content.filter(isToolUse).map(({ id }) => outcomes.get(id) ?? {});
+export function readOpenStep({ reply, outcomes, marks }: OpenStep, number: number): Step {
+  const calls = reply.content.filter(isToolUse).map(({ id }) => withMarks(outcomes.get(id) ?? {}, marks.get(id)));
   return readStep({ ...reply, type: 'step', number, calls }, [{ role: 'assistant', content: reply.content }]);
 }
 
@@ -110,6 +132,10 @@ function readStep(note: StepNote, [reply, results]: Message[]): Step {
 
 export function readCall(use: ToolUse, step: number, note: CallNote = {}, shown: Content | null = null): Call {
   const seenResult = note.seen === 'as_json' ? JSON.parse(shown as string) : shown;
+  const decisions = (note.decisions ?? []).map((decision) => ({
+    ...decision,
+    at: new Date(decision.at).toISOString(),
+  }));
   return {
     callId: use.id,
     tool: use.name,
@@ -121,5 +147,9 @@ export function readCall(use: ToolUse, step: number, note: CallNote = {}, shown:
     durationMs: note.ms ?? null,
     repeat: note.repeat ?? null,
     replayed: note.replayed ?? false,
+    reconciled: note.reconciled ?? false,
+    decision: decisions.at(-1) ?? null,
+    decisions,
+    doubt: note.doubt ?? null,
   };
 }

@@ -1,4 +1,4 @@
-import type { Content } from './content.ts';
+import type { Block, Content } from './content.ts';
 import type { Json, JsonObject } from './json.ts';
 
 export const END_STATUSES = ['completed', 'escalated', 'refused', 'failed', 'cancelled'] as const;
@@ -10,9 +10,22 @@ const NEEDS_A_PERSON = ['approval', 'outcome_unknown', 'budget'] as const;
 export type WaitReason = (typeof NEEDS_A_PERSON)[number] | 'retry' | 'key_in_use' | 'tool_elsewhere';
 export type EndReason =
   | 'end_turn'
+  | 'ending_tool'
+  | 'escalation'
+  | 'cancelled'
   | 'refusal'
   | 'repeated_calls'
   | 'max_steps'
+  | 'max_usd'
+  | 'unknown_price'
+  | 'timeout'
+  | 'invalid_goal'
+  | 'invalid_context'
+  | 'prepare_failed'
+  | 'tool_not_called'
+  | 'invalid_output'
+  | 'unverified'
+  | 'verify_failed'
   | 'truncated'
   | 'empty_reply'
   | 'invalid_reply'
@@ -74,6 +87,8 @@ export interface Run extends Totals {
   unresolved: string | null;
   /** The calls that wait for a person. */
   pending: PendingCall[];
+  /** Follow-ups that have not reached the transcript yet. */
+  unread: number;
   createdAt: string;
   /** When the status last changed. */
   updatedAt: string;
@@ -102,6 +117,20 @@ export interface Call {
   repeat: number | null;
   /** The write had been done before, so it was answered with the first result. */
   replayed: boolean;
+  /** The tool's `reconcile` found that it had happened. */
+  reconciled: boolean;
+  /** The latest of `decisions`. */
+  decision: Decision | null;
+  decisions: Decision[];
+  /** The text and stack of an exception that left its outcome unknown. */
+  doubt: string | null;
+}
+
+export interface Decision {
+  kind: 'approved' | 'denied' | 'happened' | 'not_happened';
+  by: string | null;
+  reason: string | null;
+  at: string;
 }
 
 export interface CallError {
@@ -134,8 +163,10 @@ export interface Step {
 /** A run's story. `id` rises, and reading can resume after any of them. */
 export type RunEvent = { id: number; at: string } & (
   | { type: 'goal'; goal: Json }
-  | { type: 'status'; status: Status; reason: Reason | null; message: string | null }
+  | { type: 'status'; status: Status; reason: Reason | null; message: string | null; detail?: string }
   | { type: 'step'; step: Step }
+  | { type: 'prepared'; opening: Block[] | null }
+  | { type: 'message'; text: string }
   | { type: 'restart' }
 );
 

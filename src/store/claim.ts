@@ -1,6 +1,6 @@
 import type { Effort } from '../agent/agent.ts';
 import type { Counts } from '../loop/ports.ts';
-import type { OpenStep } from '../run/journal.ts';
+import type { Marks, OpenStep } from '../run/journal.ts';
 import type { JsonObject } from '../run/json.ts';
 import { NO_TOTALS, type Totals } from '../run/run.ts';
 import { pairs, script } from './script.ts';
@@ -28,6 +28,10 @@ export interface Claimed {
   claim: Claim;
   /** Workers that have died on this step. */
   crashes: number;
+  /** Of those, the ones that may have been asking the model, and whose cost has not been counted. */
+  lostCalls: number;
+  /** The goal's own, and the one that a redrive gave. */
+  limits: { maxUsd?: number; timeoutMs?: number; redrivenUsd?: number };
   context: JsonObject;
   totals: Totals;
   counts: Counts;
@@ -74,6 +78,11 @@ const CLAIM = script(
   if run.owner and run.owner ~= claim then
     run.crashes = redis.call('HINCRBY', run.key, 'crashes', 1)
     redis.call('HDEL', run.key, 'owner')
+    if not run.open then redis.call('HINCRBY', run.key, 'lost', 1) end
+    if run.cancel then
+      finishCancelled(run)
+      return { 'stale' }
+    end
     if run.crashes >= MOST_CRASHES then
       finish(run, 'failed', 'crash_loop', MOST_CRASHES .. ' workers in a row died on this step. Look for a tool ' ..
         'that exits, blocks the event loop, throws outside its promise or runs out of memory.')
@@ -81,7 +90,9 @@ const CLAIM = script(
     end
   end
 
-  local v = redis.call('HMGET', run.key, 'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'restart')
+  local v = redis.call('HMGET', run.key, 'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'restart',
+    'unread', 'inbox', 'limits', 'redrivenUsd', 'lost')
+  if run.open then denyOverdue(run) end
   if isPaused(run.agent) then return { 'held', PAUSE_POLL_MS } end
   local heldUntil = tonumber(redis.call('HGET', P .. 'holds', not v[7] and v[5] or model))
   if heldUntil and heldUntil > now() then return { 'held', heldUntil - now() } end
@@ -89,22 +100,50 @@ const CLAIM = script(
   -- A restart waits for the open step to be closed, so that the record keeps its calls.
   if v[7] and not run.open then
     note(run, 'restart')
-    redis.call('HDEL', run.key, 'restart', 'frozen', 'model')
-    v[4], v[5] = false, false
+    redis.call('HDEL', run.key, 'restart', 'frozen', 'model', 'inbox')
+    v[4], v[5], v[9] = false, false, false
+  end
+
+  -- A follow-up goes after any results, and never into the middle of a turn.
+  if v[8] and not run.open and (not v[9] or v[9] == 'now') then
+    for _, message in ipairs(redis.call('LRANGE', P .. 'inbox:' .. id, 0, -1)) do
+      append(run, message)
+      note(run, 'message')
+    end
+    redis.call('DEL', P .. 'inbox:' .. id)
+    redis.call('HDEL', run.key, 'unread')
   end
 
   local wasIdle = run.status ~= 'running' and 1 or 0
   setStatus(run, 'running')
   redis.call('HSET', run.key, 'owner', claim)
   return { 'claimed', run.uid, run.signals, wasIdle, run.crashes, v[1], v[2], v[3], v[4], v[5],
-    redis.call('LLEN', P .. 'journal:' .. id), v[6], run.open and redis.call('HGETALL', P .. 'step:' .. id) or false }`,
+    redis.call('LLEN', P .. 'journal:' .. id), v[6], run.open and redis.call('HGETALL', P .. 'step:' .. id) or false,
+    v[10], v[11], v[12] }`,
 );
 
 type Text = string | null;
 type Answer =
   | ['stale' | 'lost']
   | ['held' | 'early', number]
-  | ['claimed', string, number, number, number, string, Text, Text, Text, Text, number, Text, string[] | null];
+  | [
+      'claimed',
+      string,
+      number,
+      number,
+      number,
+      string,
+      Text,
+      Text,
+      Text,
+      Text,
+      number,
+      Text,
+      string[] | null,
+      Text,
+      Text,
+      Text,
+    ];
 
 export async function claimStep(store: Store, request: ClaimRequest): Promise<ClaimResult> {
   const { claimId, runId, jobId, lockKey, token } = request;
@@ -112,11 +151,15 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
   if (answer[0] === 'held' || answer[0] === 'early') return { kind: answer[0], forMs: answer[1] };
   if (answer[0] !== 'claimed') return { kind: answer[0] };
 
-  const [kind, uid, signals, wasIdle, crashes, context, totals, counts, frozen, model, length, tip, open] = answer;
+  const [kind, uid, signals, wasIdle, crashes, context, totals, counts, frozen, model, length, tip, open, ...rest] =
+    answer;
+  const [limits, redrivenUsd, lostCalls] = rest;
   return {
     kind,
     claim: { id: claimId, runId, uid, signals, wasIdle: wasIdle === 1 },
     crashes,
+    lostCalls: Number(lostCalls),
+    limits: { ...(limits && JSON.parse(limits)), redrivenUsd: redrivenUsd ? Number(redrivenUsd) : undefined },
     context: JSON.parse(context),
     totals: totals ? JSON.parse(totals) : { ...NO_TOTALS },
     counts: counts ? JSON.parse(counts) : {},
@@ -132,7 +175,13 @@ export function parseOpenStep(flat: string[]): OpenStep | undefined {
   if (!reply) return undefined;
   const under = (prefix: string): [string, string][] =>
     [...fields].filter(([name]) => name.startsWith(prefix)).map(([name, value]) => [name.slice(prefix.length), value]);
+  const marks = new Map<string, Marks>();
+  const mark = (callId: string, more: Marks): unknown => marks.set(callId, { ...marks.get(callId), ...more });
+  for (const [callId] of under('deadline:')) mark(callId, { asked: true });
+  for (const [callId, decisions] of under('decisions:')) mark(callId, { decisions: JSON.parse(`[${decisions}]`) });
+  for (const [callId, doubt] of under('doubt:')) mark(callId, { doubt });
   return {
+    marks,
     reply: JSON.parse(reply),
     outcomes: new Map(under('outcome:').map(([callId, outcome]) => [callId, JSON.parse(outcome)])),
     intents: new Map(under('intent:')),

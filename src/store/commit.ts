@@ -12,6 +12,9 @@ export interface Progress {
   counts: Counts;
   /** Only when it is new. */
   frozen?: Frozen;
+  lostCalls: number;
+  /** When a follow-up can be delivered. */
+  inbox?: 'now' | 'after_turn' | 'after_end';
 }
 
 /** The run has passed to another worker, so this one must stop. */
@@ -19,29 +22,35 @@ export class Fenced extends Error {
   override readonly name = 'Fenced';
 }
 
+export interface Saved {
+  cancelled: boolean;
+}
+
 const SAVE = script(
   'always',
   /* lua */ `
   local id, claim, runFields = ARGV[1], ARGV[2], tonumber(ARGV[3])
-  if redis.call('HGET', P .. 'run:' .. id, 'owner') ~= claim then return 0 end
+  local owner, cancel = unpack(redis.call('HMGET', P .. 'run:' .. id, 'owner', 'cancel'))
+  if owner ~= claim then return 'fenced' end
   if runFields > 0 then redis.call('HSET', P .. 'run:' .. id, unpack(ARGV, 4, 3 + runFields)) end
   for i = 4 + runFields, #ARGV, 2 do redis.call('HSET', P .. 'step:' .. id, ARGV[i], ARGV[i + 1]) end
-  return 1`,
+  return cancel and 'cancelled' or 'saved'`,
 );
 
 /** Opens the step: from here on, a crash does not ask the model again. */
-export function saveReply(store: Store, claim: Claim, reply: Reply, progress: Progress): Promise<void> {
+export function saveReply(store: Store, claim: Claim, reply: Reply, progress: Progress): Promise<Saved> {
   return save(store, claim, [...progressFields(progress), 'open', 1], ['reply', stringify(reply)]);
 }
 
-export function saveOutcomes(store: Store, claim: Claim, outcomes: Map<string, CallOutcome>): Promise<void> {
+export function saveOutcomes(store: Store, claim: Claim, outcomes: Map<string, CallOutcome>): Promise<Saved> {
   const fields = [...outcomes].flatMap(([callId, outcome]) => [`outcome:${callId}`, stringify(outcome)]);
   return save(store, claim, [], fields);
 }
 
-async function save(store: Store, claim: Claim, runFields: (string | number)[], stepFields: string[]): Promise<void> {
+async function save(store: Store, claim: Claim, runFields: (string | number)[], stepFields: string[]): Promise<Saved> {
   const saved = await store.run(SAVE, claim.runId, claim.id, runFields.length, ...runFields, ...stepFields);
-  if (!saved) throw new Fenced();
+  if (saved === 'fenced') throw new Fenced();
+  return { cancelled: saved === 'cancelled' };
 }
 
 const COMMIT = script(
@@ -49,7 +58,7 @@ const COMMIT = script(
   /* lua */ `
   local id, claim, signals, next = ARGV[1], ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4])
   local run = load(id)
-  if not run or run.owner ~= claim then return 0 end
+  if not run or run.owner ~= claim then return 'fenced' end
 
   local fields = 5 + next.fields
   if next.fields > 0 then redis.call('HSET', run.key, unpack(ARGV, 5, fields - 1)) end
@@ -63,8 +72,14 @@ const COMMIT = script(
     redis.call('HDEL', run.key, 'owner')
   end
 
-  if next.kind == 'end' then
-    finish(run, next.status, next.reason, next.message)
+  if run.cancel then
+    finishCancelled(run)
+    return 'cancelled'
+  elseif next.kind == 'end' then
+    local unread, inbox = unpack(redis.call('HMGET', run.key, 'unread', 'inbox'))
+    finish(run, next.status, next.reason, next.message, next.detail)
+    -- A follow-up raced the end. If this run could not reach it, it would only fail again.
+    if unread and inbox ~= 'after_turn' and next.reason ~= 'internal_error' then followUp(run) end
   elseif next.kind == 'back' then
     if next.wasIdle then setStatus(run, 'queued') end
   elseif next.kind == 'continue' or (run.signals ~= signals and next.reason ~= 'retry') then
@@ -72,15 +87,26 @@ const COMMIT = script(
     nameJob(run, CONTINUATION)
   else
     redis.call('DEL', P .. 'pending:' .. id)
-    for field, call in pairs(next.pending) do redis.call('HSET', P .. 'pending:' .. id, field, call) end
+    local step = P .. 'step:' .. id
+    for _, call in ipairs(next.pending) do
+      redis.call('HSET', P .. 'pending:' .. id, next.reason .. ':' .. call.id, call.json)
+      if next.detail then redis.call('HSET', step, 'doubt:' .. call.id, next.detail) end
+      if next.reason == 'approval' then
+        -- The first time counts: a run can be woken, and parked again, while a call waits.
+        redis.call('HSETNX', step, 'deadline:' .. call.id, call.timeoutMs and now() + call.timeoutMs or 'never')
+        local deadline = tonumber(redis.call('HGET', step, 'deadline:' .. call.id))
+        if deadline then next.forMs = math.min(next.forMs or math.huge, deadline - now()) end
+      end
+    end
     park(run, next.reason, next.message, next.forMs)
   end
-  return 1`,
+  return 'committed'`,
 );
 
 /**
  * Appends `entries`, gives up the claim and names the run's next job, which is then added. A resent commit
- * finds the claim gone and is told so; its job then comes back stale, which does no harm.
+ * finds the claim gone and is told so; its job then comes back stale, which does no harm. Gives what became of
+ * the run, since a cancel overrules `next`.
  */
 export async function commitStep(
   store: Store,
@@ -88,15 +114,16 @@ export async function commitStep(
   next: Next,
   entries: Buffer[],
   progress?: Progress,
-): Promise<void> {
+): Promise<Next> {
   const fields = progress ? progressFields(progress) : [];
   if (entries.length > 0) fields.push('tip', claim.id);
   if (next.kind === 'end' && next.output !== undefined) fields.push('output', stringify(next.output));
   if (next.kind === 'end' && next.unresolved) fields.push('unresolved', next.unresolved);
 
   const control = stringify({ ...transition(next, claim), fields: fields.length, steps: progress?.totals.steps });
-  if (!(await store.run(COMMIT, claim.runId, claim.id, claim.signals, control, ...fields, ...entries)))
-    throw new Fenced();
+  const outcome = await store.run(COMMIT, claim.runId, claim.id, claim.signals, control, ...fields, ...entries);
+  if (outcome === 'fenced') throw new Fenced();
+  return outcome === 'cancelled' ? { kind: 'end', status: 'cancelled', reason: 'cancelled' } : next;
 }
 
 function transition(next: Next, { wasIdle }: Claim): object {
@@ -104,19 +131,32 @@ function transition(next: Next, { wasIdle }: Claim): object {
     case 'continue':
       return next;
     case 'end':
-      return { kind: 'end', status: next.status, reason: next.reason, message: next.message };
+      return { kind: 'end', status: next.status, reason: next.reason, message: next.message, detail: next.detail };
     case 'wait': {
-      const { kind, reason, message, forMs, pending = [] } = next;
-      const calls = pending.map((call, order) => [`${call.reason}:${call.callId}`, stringify({ ...call, order })]);
-      return { kind, reason, message, forMs, pending: Object.fromEntries(calls) };
+      const pending = next.pending?.map(({ timeoutMs, ...call }, order) => ({
+        id: call.callId,
+        json: stringify({ ...call, order }),
+        timeoutMs,
+      }));
+      return { ...next, pending: pending ?? [] };
     }
     default:
       return { kind: 'back', wasIdle };
   }
 }
 
-function progressFields({ totals, counts, frozen }: Progress): (string | number)[] {
-  const fields = ['totals', JSON.stringify(totals), 'steps', totals.steps, 'counts', JSON.stringify(counts)];
+function progressFields({ totals, counts, frozen, lostCalls, inbox }: Progress): (string | number)[] {
+  const fields = [
+    'totals',
+    JSON.stringify(totals),
+    'steps',
+    totals.steps,
+    'counts',
+    JSON.stringify(counts),
+    'lost',
+    lostCalls,
+  ];
+  if (inbox) fields.push('inbox', inbox);
   if (!frozen) return fields;
   const { model, ...rest } = frozen;
   return [...fields, 'frozen', JSON.stringify(rest), 'model', model];

@@ -115,16 +115,17 @@ function toLetter([id, stamp, agent, reason, message]: Row): Stamped {
 const REDRIVE = script(
   'write',
   /* lua */ `
-  local id, operation, restart, bulk = unpack(ARGV)
+  local id, operation, restart, bulk, maxUsd = unpack(ARGV)
   local run = load(id)
   if not run then return 'not_found' end
-  if redis.call('HGET', run.key, 'redrive') == operation then return 'redriven' end
+  if isResent(operation) then return 'redriven' end
   if run.status ~= 'failed' then return run.status end
 
-  redis.call('HSET', run.key, 'redrive', operation)
+  remember(operation)
+  if maxUsd ~= '' then redis.call('HSET', run.key, 'redrivenUsd', maxUsd) end
   if restart == '1' then
     redis.call('HSET', run.key, 'restart', 1)
-    if run.open then redis.call('HSET', P .. 'step:' .. id, 'abandoned', 1) end
+    abandon(run)
   end
   if bulk == '1' then
     run.bulk = true
@@ -136,6 +137,7 @@ const REDRIVE = script(
 
 export interface Redrive {
   restart?: boolean;
+  maxUsd?: number;
   /** Goes behind new goals. */
   bulk?: boolean;
 }
@@ -144,9 +146,9 @@ export interface Redrive {
 export function redriveRun(
   store: Store,
   id: string,
-  { restart, bulk }: Redrive,
+  { restart, bulk, maxUsd }: Redrive,
 ): Promise<'redriven' | 'not_found' | Status> {
-  return store.run(REDRIVE, id, crypto.randomUUID(), restart ? 1 : 0, bulk ? 1 : 0);
+  return store.run(REDRIVE, id, crypto.randomUUID(), restart ? 1 : 0, bulk ? 1 : 0, maxUsd ?? '');
 }
 
 // The run stays, as any ended run does, so that its id still stands for it.

@@ -5,14 +5,16 @@
  *                ▲        │   ▲                                         │
  *                │        ▼   │ due                                     │
  *                ├─wake─ waiting                                        │
- *                └──────────────────────── redrive ─────────────────────┘
+ *                └───────────────────── redrive, send ──────────────────┘
  *
  * Keys, all under `{namespace}:`, so that they share a slot with the queues:
  *
  *   run:<id>       hash  status, totals, the one job that may act, and the claim that owns it
  *   journal:<id>   list  the goal, the transcript and notes on it; append-only
- *   step:<id>      hash  the open step: `reply`, `intent:<call>`, `outcome:<call>`
+ *   step:<id>      hash  the open step: `reply`, and by call `intent:`, `outcome:`, `deadline:`, `decisions:`, `doubt:`
  *   pending:<id>   hash  `<reason>:<call>` → a call that waits for a person
+ *   verdicts:<id>  hash  the same fields → what was decided, so that it can be repeated
+ *   inbox:<id>     list  follow-ups that have not reached the journal
  *   writes:<id>    hash  the keys of the run's writes → whether each outlives the run
  *   write:<key>    hash  one keyed or once write: begun or done, and by whom
  *   runs:<agent>|<status>|<reason>  zset  runs by age; also under the agent `*`
@@ -23,9 +25,10 @@
  *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job
  *   prompts, workers, paused        hash  by version, worker id and agent
  *   holds, hold-causes              hash  by model: until when no worker calls it, and why
+ *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, sweeper          the storage format, the last stamp given out, the sweeper's lease
  *
- * Channels: `status:<id>` when a run waits or ends, and `journal:<id>` when its journal grows.
+ * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, and `cancels`.
  */
 export const MACHINE = /* lua */ `
 -- Priorities. Started runs go first, or their prompt caches would expire while they queued.
@@ -33,13 +36,13 @@ local CONTINUATION, NEW_GOAL, BEHIND_NEW_GOALS = 0, 1, 2
 
 local function load(id)
   local v = redis.call('HMGET', P .. 'run:' .. id, 'uid', 'agent', 'status', 'reason', 'order', 'turn', 'job',
-    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open')
+    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel')
   if not v[1] then return nil end
   return {
     id = id, key = P .. 'run:' .. id, uid = v[1], agent = v[2], status = v[3], reason = v[4] or '', order = v[5],
     turn = tonumber(v[6]) or 0, job = v[7], priority = v[8], due = tonumber(v[9]) or 0, owner = v[10],
     crashes = tonumber(v[11]) or 0, signals = tonumber(v[12]) or 0, steps = tonumber(v[13]) or 0,
-    bulk = v[14], open = v[15],
+    bulk = v[14], open = v[15], cancel = v[16],
   }
 end
 
@@ -89,7 +92,7 @@ local function removeDeadLetter(id, agent, reason)
   return removed == 1
 end
 
-local function setStatus(run, status, reason, message)
+local function setStatus(run, status, reason, message, detail)
   reason, message = reason or '', message or ''
   if run.status == status and run.reason == reason then return end
   local isNew = not run.status
@@ -102,6 +105,7 @@ local function setStatus(run, status, reason, message)
   local fields = ',"status":"' .. status .. '"'
   if reason ~= '' then fields = fields .. ',"reason":"' .. reason .. '"' end
   if message ~= '' then fields = fields .. ',"message":' .. cjson.encode(message) end
+  if detail then fields = fields .. ',"detail":' .. cjson.encode(detail) end
   note(run, 'status', fields)
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
 end
@@ -144,12 +148,17 @@ local function wake(run)
   nameJob(run, CONTINUATION)
 end
 
-local function finish(run, status, reason, message)
+local function finish(run, status, reason, message, detail)
+  for _, field in ipairs(run.open and redis.call('HKEYS', P .. 'step:' .. run.id) or {}) do
+    local call = string.match(field, '^intent:(.*)')
+    if call then message = (message or '') .. ' The call ' .. call .. ' had begun, and may have happened.' end
+  end
   dropJob(run)
-  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk')
+  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume')
+  if redis.call('HGET', run.key, 'inbox') == 'after_end' then redis.call('HDEL', run.key, 'inbox') end
   redis.call('DEL', P .. 'pending:' .. run.id)
-  run.owner, run.bulk = nil, nil
-  setStatus(run, status, reason, message)
+  run.owner, run.bulk, run.cancel = nil, nil, nil
+  setStatus(run, status, reason, message, detail)
   if status == 'failed' then addDeadLetter(run.id, run.agent, reason)
   else redis.call('ZADD', P .. 'ended', now(), run.id) end
 end
@@ -161,6 +170,69 @@ local function reopen(run)
   redis.call('HDEL', run.key, 'output', 'unresolved')
   setStatus(run, 'queued')
   nameJob(run, NEW_GOAL)
+end
+
+-- The calls that are left of the open step will be closed, and not run.
+local function abandon(run)
+  if run.open then redis.call('HSET', P .. 'step:' .. run.id, 'abandoned', 1) end
+end
+
+local function followUp(run)
+  abandon(run)
+  reopen(run)
+end
+
+-- A message that was sent after the cancel continues the run, as it would have a moment later.
+local function finishCancelled(run)
+  local resume = redis.call('HGET', run.key, 'resume')
+  redis.call('HDEL', run.key, 'output', 'unresolved')
+  finish(run, 'cancelled', 'cancelled', run.cancel)
+  if resume then followUp(run) end
+end
+
+local function decide(run, question, call, verdict, decision)
+  local step, field = P .. 'step:' .. run.id, 'decisions:' .. call
+  local earlier = redis.call('HGET', step, field)
+  decision = '{"at":' .. string.format('%d', now()) .. ',' .. string.sub(decision, 2)
+  redis.call('HSET', step, field, earlier and earlier .. ',' .. decision or decision)
+  redis.call('HSET', P .. 'verdicts:' .. run.id, question .. ':' .. call, verdict)
+  redis.call('HDEL', P .. 'pending:' .. run.id, question .. ':' .. call)
+end
+
+local function denyOverdue(run)
+  local denied = false
+  for _, field in ipairs(redis.call('HKEYS', P .. 'pending:' .. run.id)) do
+    local call = string.match(field, '^approval:(.*)')
+    local deadline = call and tonumber(redis.call('HGET', P .. 'step:' .. run.id, 'deadline:' .. call))
+    if deadline and deadline <= now() then
+      decide(run, 'approval', call, 'denied', '{"kind":"denied","by":null,"reason":"nobody approved it in time."}')
+      denied = true
+    end
+  end
+  return denied
+end
+
+local function closeIntent(run, call, outcome)
+  if redis.call('HDEL', P .. 'step:' .. run.id, 'intent:' .. call) == 0 then return false end
+  if outcome then redis.call('HSET', P .. 'step:' .. run.id, 'outcome:' .. call, outcome) end
+  redis.call('HDEL', P .. 'pending:' .. run.id, 'outcome_unknown:' .. call)
+  return true
+end
+
+-- The write did not happen, unless its result has come in meanwhile.
+local function forgetWrite(run, call, key)
+  local state, uid = unpack(redis.call('HMGET', P .. 'write:' .. key, 'state', 'uid'))
+  if state == 'begun' and uid == run.uid then redis.call('DEL', P .. 'write:' .. key) end
+  closeIntent(run, call)
+end
+
+-- A client sends a command again when the connection drops before its reply.
+local function isResent(operation)
+  return redis.call('EXISTS', P .. 'operation:' .. operation) == 1
+end
+
+local function remember(operation)
+  redis.call('SET', P .. 'operation:' .. operation, 1, 'PX', 60000)
 end
 
 local function isPaused(agent)

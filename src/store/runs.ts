@@ -6,22 +6,22 @@ import { script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | null;
-type Row = [string, Status, string, string, string, string, Text, Text, Text, string[]];
+type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, string[]];
 
 const GET = script(
   'read',
   /* lua */ `
   local id = ARGV[1]
-  local row = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved')
+  local row = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved', 'unread')
   if not row[1] then return end
-  row[10] = redis.call('HVALS', P .. 'pending:' .. id)
+  row[11] = redis.call('HVALS', P .. 'pending:' .. id)
   return row`,
 );
 
 export async function readRun(store: Store, id: string): Promise<Run | undefined> {
   const row = await store.run<Row | null>(GET, id);
   if (!row) return undefined;
-  const [agent, status, reason, message, order, updated, totals, output, unresolved, pending] = row;
+  const [agent, status, reason, message, order, updated, totals, output, unresolved, unread, pending] = row;
   const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
   return {
     id,
@@ -35,6 +35,7 @@ export async function readRun(store: Store, id: string): Promise<Run | undefined
       .map((call): PendingCall & { order: number } => JSON.parse(call))
       .sort((a, b) => a.order - b.order)
       .map(({ order: _order, ...call }) => call),
+    unread: Number(unread),
     steps,
     toolErrors,
     usage: { ...usage },

@@ -102,6 +102,11 @@ export class Store {
     return `{${this.namespace}}-steps-${agent}`;
   }
 
+  /** With an agent's name, `:` and a job's id, the key of that job. */
+  get queuePrefix(): string {
+    return `bull:${this.queueName('')}`;
+  }
+
   async close(): Promise<void> {
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
     // A connection can look ready while Redis has stopped answering.

@@ -49,8 +49,13 @@ export async function restoreJobs(
   set: 'unconfirmed' | 'confirmed',
   ageMs: number,
 ): Promise<{ checked: number; restored: number }> {
-  const queuePrefix = `bull:${store.queueName('')}`;
-  const [checked, restored] = await store.run<[number, number]>(CHECK_JOBS, set, ageMs, JOBS_A_CHECK, queuePrefix);
+  const [checked, restored] = await store.run<[number, number]>(
+    CHECK_JOBS,
+    set,
+    ageMs,
+    JOBS_A_CHECK,
+    store.queuePrefix,
+  );
   return { checked, restored };
 }
 
@@ -72,7 +77,7 @@ const EXPIRE = script(
       end
     end
     index(run, -1)
-    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:' }) do redis.call('UNLINK', P .. kind .. run.id) end
+    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:' }) do redis.call('UNLINK', P .. kind .. run.id) end
   end
 
   local ids = redis.call('ZRANGE', P .. 'ended', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, ARGV[2])

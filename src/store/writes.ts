@@ -1,9 +1,9 @@
 /** The ledger of `keyed` and `once` calls: an intent before each starts, and its outcome when it ends. */
-import type { Write, WriteState } from '../loop/ports.ts';
+import type { DoneWrite, Write, WriteState } from '../loop/ports.ts';
 import type { CallOutcome } from '../run/journal.ts';
 import { stringify } from '../run/json.ts';
 import type { Claim } from './claim.ts';
-import { Fenced } from './commit.ts';
+import { Fenced, type Saved } from './commit.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 
@@ -19,6 +19,8 @@ const BEGIN = script(
     unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun'))
   local byThisCall = byUid == run.uid and byCall == call
   if state == 'done' then return { 'done', byThisCall and 1 or 0, firstInput, outcome } end
+  if not rerunMs then return { 'unknown' } end
+  if run.cancel and not (byThisCall and byClaim == claim) then return { 'interrupted' } end
   if byThisCall and byClaim == claim then return { 'go', rerun and 1 or 0 } end
 
   if state and byUid ~= run.uid then
@@ -46,15 +48,28 @@ const BEGIN = script(
 );
 
 type Answer =
-  ['fenced' | 'unknown'] | ['go', number] | ['in_use', string, number] | ['done', number, string | null, string | null];
+  | ['fenced' | 'unknown' | 'interrupted']
+  | ['go', number]
+  | ['in_use', string, number]
+  | ['done', number, string | null, string | null];
 
 export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
-  const answer = await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs);
+  return readState(await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs));
+}
+
+/** Only looks: without its last argument, the script begins nothing. */
+export async function findWrite(store: Store, claim: Claim, write: Write): Promise<DoneWrite | undefined> {
+  const state = readState(await store.run<Answer>(BEGIN, ...identify(claim, write)));
+  return state.kind === 'done' ? state : undefined;
+}
+
+function readState(answer: Answer): WriteState {
   switch (answer[0]) {
     case 'fenced':
       throw new Fenced();
     case 'unknown':
-      return { kind: 'unknown' };
+    case 'interrupted':
+      return { kind: answer[0] };
     case 'go':
       return { kind: 'go', rerun: answer[1] === 1 };
     case 'in_use':
@@ -92,14 +107,26 @@ const END = script(
   else
     redis.call('DEL', entry)
   end
-  if redis.call('HDEL', P .. 'step:' .. run.id, 'intent:' .. call) == 0 then return end
-  redis.call('HSET', P .. 'step:' .. run.id, 'outcome:' .. call, outcome)
-  redis.call('HDEL', P .. 'pending:' .. run.id, 'outcome_unknown:' .. call)
-  if run.owner ~= claim then wake(run) end`,
+  if closeIntent(run, call, outcome) and run.owner ~= claim then wake(run) end
+  return run.owner == claim and run.cancel and 'cancelled'`,
 );
 
-export async function endWrite(store: Store, claim: Claim, write: Write, outcome: CallOutcome): Promise<void> {
-  await store.run(END, ...identify(claim, write), claim.uid, outcome.error ? 0 : 1, stringify(outcome));
+export async function endWrite(store: Store, claim: Claim, write: Write, outcome: CallOutcome): Promise<Saved> {
+  const answer = await store.run(END, ...identify(claim, write), claim.uid, outcome.error ? 0 : 1, stringify(outcome));
+  return { cancelled: answer === 'cancelled' };
+}
+
+const FORGET = script(
+  'always',
+  /* lua */ `
+  local run = load(ARGV[1])
+  if not run or run.owner ~= ARGV[2] then return 0 end
+  forgetWrite(run, ARGV[3], ARGV[4])
+  return 1`,
+);
+
+export async function forgetWrite(store: Store, claim: Claim, { callId, key }: Write): Promise<void> {
+  if (!(await store.run(FORGET, claim.runId, claim.id, callId, key))) throw new Fenced();
 }
 
 function identify({ runId, id }: Claim, { callId, key, shared, input }: Write): (string | number)[] {

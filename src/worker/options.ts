@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Agent, isAgent, refuseSharedNames } from '../agent/agent.ts';
 import { type ConnectOptions, connectSchema } from '../client/options.ts';
 import type { AnthropicClient, ClaudeOptions } from '../model/claude.ts';
+import { pricedModel } from '../model/models.ts';
 import { check } from '../run/errors.ts';
 import { durationSchema } from '../run/names.ts';
 
@@ -17,11 +18,16 @@ export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   retentionMs?: number;
 }
 
+const agentSchema = z
+  .custom<Agent>(isAgent, 'expected an agent made by defineAgent()')
+  .superRefine(({ name, model, price, maxUsd }, { addIssue }) => {
+    if (maxUsd === undefined || pricedModel(model, price)) return;
+    const message = `the agent "${name}" has a maxUsd, but the price of ${model} is not known; give it a "price"`;
+    addIssue({ code: 'custom', path: ['price'], message });
+  });
+
 const workerSchema = connectSchema.extend({
-  agents: z
-    .array(z.custom<Agent>(isAgent, 'expected an agent made by defineAgent()'))
-    .min(1, 'give at least one agent')
-    .superRefine(refuseSharedNames('agent')),
+  agents: z.array(agentSchema).min(1, 'give at least one agent').superRefine(refuseSharedNames('agent')),
   concurrency: z.int().positive().default(32),
   lockMs: durationSchema.min(500).default(15_000),
   retryMs: durationSchema.default(30 * 60_000),

@@ -5,6 +5,7 @@ import { type Claimed, claimStep } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
 import type { StepJob, Store } from '../store/store.ts';
 import type { AccountHold } from './account-hold.ts';
+import type { Interrupts } from './interrupts.ts';
 import type { Memory } from './memory.ts';
 import type { WorkerSettings } from './options.ts';
 import { workStep } from './work-step.ts';
@@ -16,6 +17,7 @@ export interface Shared {
   readonly store: Store;
   readonly model: Model;
   readonly memory: Memory;
+  readonly interrupts: Interrupts;
   /** A step that may have killed other workers is running here. */
   hasSuspect: boolean;
   /** The claims that are inside a `keyed` or `once` call, whose outcome only this worker can learn. */
@@ -39,14 +41,22 @@ export interface JobSummary {
 const SUSPECT_AFTER_CRASHES = 2;
 
 /** A job is only a request to look at its run: claim, step, commit, add the next job, and only then return. */
-export async function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
+export function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
+  const claimId = crypto.randomUUID();
+  // From before the claim, since a cancel can follow it at once.
+  return shared.interrupts.during(claimId, taken.job.data.run, taken.controller, () =>
+    claimAndWork(claimId, taken, shared),
+  );
+}
+
+async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Promise<JobSummary> {
   const { job, token, agent } = taken;
   const { store } = shared;
   // A fetch that was under way when the hold began can still bring a job.
   if (taken.hold.cause) return requeue(taken, store);
 
   const claimed = await claimStep(store, {
-    claimId: crypto.randomUUID(),
+    claimId,
     runId: job.data.run,
     jobId: job.id as string,
     lockKey: `${store.queue(agent.name).toKey(job.id as string)}:lock`,

@@ -5,6 +5,7 @@ import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { withHolds } from './holds.ts';
+import { Interrupts } from './interrupts.ts';
 import { Memory } from './memory.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import type { Shared } from './process-job.ts';
@@ -32,6 +33,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     store,
     model: withHolds(claude, store),
     memory: new Memory(store),
+    interrupts: new Interrupts(store),
     hasSuspect: false,
     writing: new Set(),
   };
@@ -49,6 +51,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     const drained = Promise.all(agents.map((agent) => agent.close(graceMs))).then(() => heartbeat.stop());
     await unlessRedisIsGone(drained, shared, graceMs);
     for (const part of [heartbeat, ...agents]) part.abandon();
+    shared.interrupts.close();
     await Promise.all([store.close(), claude.close()]);
     settings.logger.info({ worker: id }, 'Worker stopped');
   };

@@ -8,7 +8,7 @@ export function logStep(
   { runId: run, agent, totals }: ClaimedStep,
   { next, append }: StepOutcome,
 ): void {
-  if (append) {
+  if (append?.note.type === 'step') {
     const { number: step, dropped, costUsd, ms, calls: notes } = append.note;
     const calls = append.messages[0]?.content.filter(isToolUse).map(({ name, input }, index) => {
       const { error, ms } = notes?.[index] ?? {};
@@ -30,7 +30,14 @@ export function logStep(
     };
     logger[next.reason === 'retry' || next.reason === 'outcome_unknown' ? 'warn' : 'info'](fields, 'Run waits');
   } else if (next.kind === 'end') {
-    const fields = { run, agent: agent.name, status: next.status, reason: next.reason, cause: redact(next.message) };
+    const fields = {
+      run,
+      agent: agent.name,
+      status: next.status,
+      reason: next.reason,
+      cause: redact(next.message),
+      detail: redact(next.detail),
+    };
     logger[next.status === 'failed' ? 'warn' : 'info'](fields, 'Run ended');
   } else if (next.kind === 'rate_limited') {
     logger.warn({ run, agent: agent.name, model: next.model, forMs: next.forMs }, 'Rate limited');

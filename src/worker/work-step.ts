@@ -1,17 +1,19 @@
 import type { Agent } from '../agent/agent.ts';
 import { detailOf } from '../loop/call-errors.ts';
 import { encode } from '../loop/history.ts';
-import type { ClaimedStep, Model, Next, StepRecord } from '../loop/ports.ts';
+import type { ClaimedStep, Model, Next, StepOutcome } from '../loop/ports.ts';
 import { runStep } from '../loop/step.ts';
 import { isToolUse } from '../run/content.ts';
+import { entryKind } from '../run/journal.ts';
 import type { Claimed } from '../store/claim.ts';
-import { commitStep, Fenced, type Progress, saveOutcomes, saveReply } from '../store/commit.ts';
-import { liveWorkers } from '../store/fleet.ts';
+import { commitStep, Fenced, type Progress } from '../store/commit.ts';
 import type { Store } from '../store/store.ts';
-import { beginWrite, endWrite } from '../store/writes.ts';
 import type { Memory } from './memory.ts';
 import type { WorkerSettings } from './options.ts';
+import { DEFAULT_MAX_USD, type RunLimit, withRunLimit } from './run-limit.ts';
 import { logStep } from './step-log.ts';
+import { stepRecord } from './step-record.ts';
+import { WorkClock } from './work-clock.ts';
 
 interface Ports {
   id: string;
@@ -27,10 +29,16 @@ interface Work {
   controller: AbortController;
 }
 
+interface Worked {
+  next: Next;
+  tools: string[];
+}
+
 /** Runs a claimed step and commits its outcome. */
-export async function workStep(claimed: Claimed, work: Work, ports: Ports): Promise<{ next: Next; tools: string[] }> {
+export async function workStep(claimed: Claimed, work: Work, ports: Ports): Promise<Worked> {
+  const clock = new WorkClock(claimed.counts, lower(work.agent.timeoutMs, claimed.limits.timeoutMs), work.controller);
   try {
-    return await runAndCommit(claimed, work, ports);
+    return await runAndCommit(claimed, work, clock, ports);
   } catch (error) {
     if (error instanceof Fenced || ports.store.redis.status !== 'ready') throw error;
     // A fault of ours must still end the run with a reason, and not leave it to come back for ever.
@@ -41,18 +49,21 @@ export async function workStep(claimed: Claimed, work: Work, ports: Ports): Prom
       reason: 'internal_error',
       message: String(error).slice(0, 1000),
     };
-    await commitStep(ports.store, claimed.claim, next, []);
-    return { next, tools: [] };
+    return { next: await commitStep(ports.store, claimed.claim, next, []), tools: [] };
+  } finally {
+    clock.stop();
+    ports.writing.delete(claimed.claim.id);
   }
 }
 
 async function runAndCommit(
   claimed: Claimed,
   { agent, controller }: Work,
+  clock: WorkClock,
   ports: Ports,
-): Promise<{ next: Next; tools: string[] }> {
-  const { id: worker, store, model, memory, settings, writing } = ports;
-  const { claim, context, totals, counts, open } = claimed;
+): Promise<Worked> {
+  const { id: worker, store, memory, settings } = ports;
+  const { claim, context, totals, counts, open, limits, lostCalls } = claimed;
   const stepsBefore = totals.steps;
   const step: ClaimedStep = {
     runId: claim.runId,
@@ -67,40 +78,41 @@ async function runAndCommit(
     totals,
     counts,
   };
+  const limit: RunLimit = { maxUsd: dollarLimit(agent, limits), totals, lostCalls };
 
   const progress = (): Progress => {
     const { prompt, model, effort } = step.binding;
     const freezes = totals.steps > stepsBefore && model !== claimed.frozen?.model;
-    return { totals, counts, frozen: freezes ? { version: prompt.version, model, effort } : undefined };
+    const frozen = freezes ? { version: prompt.version, model, effort } : undefined;
+    return { totals, counts: { ...counts, workedMs: clock.workedMs }, frozen, lostCalls: limit.lostCalls };
   };
-  const record: StepRecord = {
-    saveReply: (reply) => saveReply(store, claim, reply, progress()),
-    saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes),
-    beginWrite: async (write) => {
-      const state = await beginWrite(store, claim, write);
-      if (state.kind === 'go') writing.add(claim.id);
-      return state;
-    },
-    endWrite: (write, outcome) => {
-      writing.delete(claim.id);
-      return endWrite(store, claim, write, outcome);
-    },
-    anotherWorkerHas: async (tool) =>
-      (await liveWorkers(store)).some(({ agents }) =>
-        agents.some(({ name, tools }) => name === agent.name && tools.includes(tool)),
-      ),
-  };
+  const record = stepRecord({ store, claim, agent, controller, writing: ports.writing, progress });
+  const outcome = await runStep(step, { model: withRunLimit(ports.model, limit), record, retryMs: settings.retryMs });
 
-  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs }).finally(() =>
-    writing.delete(claim.id),
-  );
-  const { next, append } = outcome;
+  const { append } = outcome;
   const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
-  await commitStep(store, claim, next, entries, progress());
+  const inbox = inboxState(step, outcome);
+  const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, { ...progress(), inbox });
   if (next.kind === 'continue' && append) memory.keep(claim, step.history, entries);
 
-  logStep(settings.logger, step, outcome);
+  logStep(settings.logger, step, { next, append });
   // Only names that the agent has: any other is the model's text.
   const called = append?.messages[0]?.content.filter(isToolUse).map(({ name }) => name) ?? [];
   return { next, tools: called.map((name) => (agent.tools.some((tool) => tool.name === name) ? name : '(unknown)')) };
+}
+
+/** Whether a follow-up can be put at the end of the transcript before the next step. */
+function inboxState({ agent, counts, history }: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
+  const lastRole = append?.messages.at(-1)?.role ?? entryKind(history.messages.at(-1) as Buffer);
+  if (lastRole === 'assistant' && !(next.kind === 'end' && next.status === 'completed')) return 'after_turn';
+  return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
+}
+
+function dollarLimit(agent: Agent, { maxUsd, redrivenUsd }: Claimed['limits']): number | undefined {
+  return redrivenUsd ?? (maxUsd === undefined ? agent.maxUsd : lower(agent.maxUsd ?? DEFAULT_MAX_USD, maxUsd));
+}
+
+/** A goal may lower its agent's limit, and not raise it. */
+function lower(agents: number | undefined, goals: number | undefined): number | undefined {
+  return agents === undefined || goals === undefined ? (agents ?? goals) : Math.min(agents, goals);
 }

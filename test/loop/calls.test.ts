@@ -46,7 +46,6 @@ describe('checks', () => {
       ['invalid_input', { input: z.object({ cents: z.int() }), authorize: boom }],
       ['unauthorized', { authorize: async () => false, key: boom }],
       ['unauthorized', { authorize: () => 'yes' }],
-      ['unauthorized', { context: z.object({ role: z.string() }) }],
       ['tool_failed', { input: z.object({}).refine(boom) }],
       ['tool_failed', { authorize: boom }],
       ['tool_failed', { key: boom }],

@@ -1,3 +1,4 @@
+import { textsOf } from '../../run/content.ts';
 import type { Call, Run, RunEvent, Status, Step } from '../../run/run.ts';
 import { dollars, duration } from './figures.ts';
 import { type Colour, paint } from './terminal.ts';
@@ -10,6 +11,10 @@ export function formatEvent(event: RunEvent): string[] {
       return [`${paint('bold', 'Goal')}    ${oneLine(event.goal)}`];
     case 'step':
       return formatStep(event.step);
+    case 'prepared':
+      return event.opening ? [`${paint('bold', 'Opening')} ${oneLine(textsOf(event.opening).join(' '))}`] : [];
+    case 'message':
+      return [`${paint('bold', 'Message')} ${oneLine(event.text)}`];
     case 'restart':
       return [paint('yellow', 'Restarted from the goal')];
     case 'status':

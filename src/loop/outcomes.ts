@@ -1,0 +1,50 @@
+import type { ToolUse } from '../run/content.ts';
+import { type CallOutcome, readCall, withMarks } from '../run/journal.ts';
+import type { Call } from '../run/run.ts';
+import type { CallResult } from './checks.ts';
+import type { ClaimedStep, StepRecord } from './ports.ts';
+
+/** The outcomes of one step's calls. Those that can safely be lost are not saved until something depends on them. */
+export class Outcomes {
+  readonly #step: ClaimedStep;
+  readonly #record: StepRecord;
+  readonly #known: Map<string, CallOutcome>;
+  #unsaved = new Map<string, CallOutcome>();
+  readonly #running: Promise<void>[] = [];
+
+  constructor(step: ClaimedStep, record: StepRecord) {
+    this.#step = step;
+    this.#record = record;
+    this.#known = new Map(step.open?.outcomes);
+  }
+
+  get({ id }: ToolUse): CallOutcome | undefined {
+    return this.#known.get(id);
+  }
+
+  set({ id }: ToolUse, outcome: CallOutcome, { saved = false } = {}): void {
+    this.#known.set(id, outcome);
+    if (!saved) this.#unsaved.set(id, outcome);
+  }
+
+  /** A read that is under way. If it is interrupted, it has no outcome. */
+  expect(use: ToolUse, running: Promise<CallResult>): void {
+    this.#running.push(running.then((result) => void (result.kind === 'outcome' && this.set(use, result.outcome))));
+  }
+
+  async settle(): Promise<void> {
+    await Promise.all(this.#running.splice(0));
+  }
+
+  async save(): Promise<void> {
+    await this.settle();
+    if (this.#unsaved.size === 0) return;
+    await this.#record.saveOutcomes(this.#unsaved);
+    this.#unsaved = new Map();
+  }
+
+  asCalls(uses: ToolUse[]): Call[] {
+    const { open, totals } = this.#step;
+    return uses.map((use) => readCall(use, totals.steps, withMarks(this.get(use) ?? {}, open?.marks.get(use.id))));
+  }
+}

@@ -1,0 +1,96 @@
+/** What people do to a run. Each script writes its fact and wakes the run, so that none is lost to a commit. */
+import { userMessage } from '../run/content.ts';
+import { fingerprint, type Json, stringify } from '../run/json.ts';
+import type { Decision } from '../run/run.ts';
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+
+const DECIDE = script(
+  'always',
+  /* lua */ `
+  local id, operation, call, question, verdict, decision, outcome = unpack(ARGV)
+  local run = load(id)
+  if not run then return 'no_run' end
+  if isResent(operation) then return 'decided' end
+  if denyOverdue(run) then wake(run) end
+
+  local field = question .. ':' .. call
+  if redis.call('HEXISTS', P .. 'pending:' .. id, field) == 0 then
+    local recorded = redis.call('HGET', P .. 'verdicts:' .. id, field)
+    if not recorded then return 'not_waiting' end
+    return recorded == verdict and 'decided' or 'conflict'
+  end
+
+  remember(operation)
+  decide(run, question, call, verdict, decision)
+  local key = question == 'outcome_unknown' and redis.call('HGET', P .. 'step:' .. id, 'intent:' .. call)
+  if key and outcome ~= '' then
+    redis.call('HSET', P .. 'write:' .. key, 'state', 'done', 'at', now(), 'outcome', outcome)
+    closeIntent(run, call, outcome)
+  elseif key then
+    forgetWrite(run, call, key)
+  end
+  wake(run)
+  return 'decided'`,
+);
+
+export type Decided = 'decided' | 'no_run' | 'not_waiting' | 'conflict';
+
+/** `result` is that of a write that `happened`. */
+export function decideCall(
+  store: Store,
+  id: string,
+  callId: string,
+  decision: Omit<Decision, 'at'>,
+  result: Json = null,
+): Promise<Decided> {
+  const { kind } = decision;
+  const question = kind === 'approved' || kind === 'denied' ? 'approval' : 'outcome_unknown';
+  // Two decisions are the same if this is: who made them, and why, does not matter.
+  const verdict = kind === 'happened' ? `${kind} ${fingerprint(result)}` : kind;
+  const outcome = kind === 'happened' ? stringify({ result }) : '';
+  return store.run(DECIDE, id, crypto.randomUUID(), callId, question, verdict, stringify(decision), outcome);
+}
+
+const CANCEL = script(
+  'always',
+  /* lua */ `
+  local id, operation, message, queuePrefix = unpack(ARGV)
+  local run = load(id)
+  if not run or hasEnded(run) or isResent(operation) then return end
+  remember(operation)
+  redis.call('HDEL', run.key, 'resume')
+
+  -- An owner without BullMQ's lock is dead or frozen, and there may be no other worker to notice.
+  if run.owner and redis.call('EXISTS', queuePrefix .. run.agent .. ':' .. run.job .. ':lock') == 1 then
+    redis.call('HSETNX', run.key, 'cancel', message)
+    redis.call('PUBLISH', P .. 'cancels', run.owner)
+  else
+    finish(run, 'cancelled', 'cancelled', message)
+  end`,
+);
+
+export async function cancelRun(store: Store, id: string, message: string): Promise<void> {
+  await store.run(CANCEL, id, crypto.randomUUID(), message, store.queuePrefix);
+}
+
+export async function isCancelled(store: Store, id: string): Promise<boolean> {
+  return (await store.send((redis) => redis.hexists(store.key(`run:${id}`), 'cancel'))) === 1;
+}
+
+const SEND = script(
+  'write',
+  /* lua */ `
+  local id, operation, message = unpack(ARGV)
+  local run = load(id)
+  if not run or isResent(operation) then return end
+  remember(operation)
+  redis.call('RPUSH', P .. 'inbox:' .. id, message)
+  redis.call('HINCRBY', run.key, 'unread', 1)
+  if hasEnded(run) then followUp(run)
+  elseif run.cancel then redis.call('HSET', run.key, 'resume', 1) end`,
+);
+
+export async function sendMessage(store: Store, id: string, text: string): Promise<void> {
+  await store.run(SEND, id, crypto.randomUUID(), stringify(userMessage(text)));
+}

@@ -1,0 +1,42 @@
+import type { Agent } from '../agent/agent.ts';
+import type { StepRecord } from '../loop/ports.ts';
+import type { Claim } from '../store/claim.ts';
+import { type Progress, saveOutcomes, saveReply } from '../store/commit.ts';
+import { liveWorkers } from '../store/fleet.ts';
+import type { Store } from '../store/store.ts';
+import { beginWrite, endWrite, findWrite, forgetWrite } from '../store/writes.ts';
+
+interface Parts {
+  store: Store;
+  claim: Claim;
+  agent: Agent;
+  controller: AbortController;
+  writing: Set<string>;
+  progress(): Progress;
+}
+
+/** The store, as one claimed step sees it. */
+export function stepRecord({ store, claim, agent, controller, writing, progress }: Parts): StepRecord {
+  const heed = ({ cancelled }: { cancelled: boolean }): void => {
+    if (cancelled) controller.abort();
+  };
+  return {
+    saveReply: (reply) => saveReply(store, claim, reply, progress()).then(heed),
+    saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes).then(heed),
+    findWrite: (write) => findWrite(store, claim, write),
+    async beginWrite(write) {
+      const state = await beginWrite(store, claim, write);
+      if (state.kind === 'go') writing.add(claim.id);
+      return state;
+    },
+    endWrite(write, outcome) {
+      writing.delete(claim.id);
+      return endWrite(store, claim, write, outcome).then(heed);
+    },
+    forgetWrite: (write) => forgetWrite(store, claim, write),
+    async anotherWorkerHas(tool) {
+      const served = (await liveWorkers(store)).flatMap(({ agents }) => agents);
+      return served.some(({ name, tools }) => name === agent.name && tools.includes(tool));
+    },
+  };
+}
