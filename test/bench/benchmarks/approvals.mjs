@@ -1,6 +1,6 @@
 // Two fleets stand side by side, each a Redis and a worker process: one with no runs, and one whose runs all wait.
 import { fork } from 'node:child_process';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { connect, defineAgent, defineTool, startWorker } from 'stepherd';
@@ -18,6 +18,7 @@ export const about = 'what runs that wait for approval cost, and how soon an app
 
 export async function run({ limitMs, signal: interrupted }) {
   const signal = AbortSignal.any([interrupted, AbortSignal.timeout(limitMs + SETTLE_MS + IDLE_MS)]);
+  setMaxListeners(0, signal);
   const closers = [];
   try {
     const claude = await startFakeClaude({ script: ({ step }) => (step === 1 ? callTool('pay') : say('Paid.')) });

@@ -1,6 +1,6 @@
 // What people do. An action is given a run that it `suits`, and returns false if it came to nothing.
 import { expect } from 'vitest';
-import { hasEnded } from '../../../src/run/run.ts';
+import { hasEnded, needsPerson } from '../../../src/run/run.ts';
 import { keyOf, truthOf } from './agent.ts';
 
 const MOST_QUEUED = 8;
@@ -11,7 +11,7 @@ const hasFailed = ({ status }) => status === 'failed';
 export const ACTIONS = {
   enqueue: { weight: 3, act: enqueue },
   approve: { weight: 6, suits: asks('approval'), act: (world, run) => decide(world, run, [approve]) },
-  deny: { weight: 1, suits: asks('approval'), act: (world, run) => decide(world, run, [deny]) },
+  deny: { weight: 2, suits: asks('approval'), act: (world, run) => decide(world, run, [deny]) },
   disagree: {
     weight: 1,
     suits: asks('approval'),
@@ -19,6 +19,7 @@ export const ACTIONS = {
   },
   resolve: { weight: 5, suits: asks('outcome_unknown'), act: resolve },
   cancel: { weight: 1, suits: (run) => !hasEnded(run), act: cancel },
+  'cancel instead of answering': { weight: 1, suits: needsPerson, act: cancel },
   send: { weight: 3, suits: () => true, act: send },
   redrive: { weight: 2, suits: hasFailed, act: ({ fleet }, { id }) => fleet.redrive(id) },
   restart: { weight: 2, suits: hasFailed, act: ({ fleet }, { id }) => fleet.redrive(id, { restart: true }) },
