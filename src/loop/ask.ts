@@ -18,8 +18,8 @@ export async function ask(step: ClaimedStep, model: Model, lastWords?: Buffer): 
     step.signal,
   );
 
-  const retired = answer.kind === 'account_fault' && answer.unknownModel && binding.model !== agent.model;
-  if (retired) {
+  // The model that the run began on is retired, or closed to this key. It must not hold up the whole agent.
+  if (answer.kind === 'account_fault' && binding.model !== agent.model) {
     step.binding = { ...binding, model: agent.model, effort: agent.effort };
     return ask(step, model, lastWords);
   }
@@ -40,12 +40,14 @@ const LONGEST_DELAY_MS = 60_000;
 
 /** The queue retries, not the SDK, so that the wait holds no slot and survives the worker. */
 export function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Next {
-  const { attempts, since } = counts.retry ?? { attempts: 0, since: Date.now() };
-  counts.retry = { attempts: attempts + 1, since };
-  if (Date.now() - since >= retryMs) {
+  // Only its own waits count, so that a pause or a hold uses up none of the time.
+  const { attempts, waitedMs } = counts.retry ?? { attempts: 0, waitedMs: 0 };
+  if (waitedMs >= retryMs) {
     const message = `The model still failed after ${attempts + 1} attempts. Redrive the run when it is back. ${cause}`;
     return { kind: 'end', status: 'failed', reason: 'model_unavailable', message };
   }
   const delayMs = Math.min(FIRST_DELAY_MS * 2 ** attempts, LONGEST_DELAY_MS, retryMs / 10);
-  return { kind: 'wait', reason: 'retry', message: cause, forMs: Math.ceil(delayMs * (0.75 + Math.random() / 2)) };
+  const forMs = Math.ceil(delayMs * (0.75 + Math.random() / 2));
+  counts.retry = { attempts: attempts + 1, waitedMs: waitedMs + forMs };
+  return { kind: 'wait', reason: 'retry', message: cause, forMs };
 }

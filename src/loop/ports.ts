@@ -40,7 +40,7 @@ export interface Counts {
   misses?: number;
   rejections?: number;
   workedMs?: number;
-  retry?: { attempts: number; since: number };
+  retry?: { attempts: number; waitedMs: number };
   /** The run has been stopped, and has one last turn to say what is unresolved. */
   stopping?: Ending;
 }
@@ -90,7 +90,7 @@ export type ModelFault =
 /** Not this run's fault: the step keeps its place and uses no attempt. */
 export type HandBack =
   | { kind: 'rate_limited'; model: string; forMs: number; message: string }
-  | { kind: 'account_fault'; model: string; unknownModel: boolean; message: string }
+  | { kind: 'account_fault'; model: string; message: string }
   | { kind: 'interrupted' };
 
 /** Each method that writes throws if the run has passed to another worker, but for `endWrite`. */
@@ -99,8 +99,8 @@ export interface StepRecord {
   saveOutcomes(outcomes: Map<string, CallOutcome>): Promise<void>;
   findWrite(write: Write): Promise<DoneWrite | undefined>;
   beginWrite(write: Write): Promise<WriteState>;
-  /** An outcome with an error means that nothing happened. */
-  endWrite(write: Write, outcome: CallOutcome): Promise<void>;
+  /** An error means that nothing happened. Gives the outcome that stands, which is an earlier success if there is one. */
+  endWrite(write: Write, outcome: CallOutcome, options?: { late: boolean }): Promise<CallOutcome>;
   /** The write did not happen, so it may begin again. */
   forgetWrite(write: Write): Promise<void>;
   anotherWorkerHas(tool: string): Promise<boolean>;

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isToolError } from '../agent/tool-error.ts';
 import type { CallOutcome } from '../run/journal.ts';
 import { toJson } from '../run/json.ts';
@@ -8,6 +7,7 @@ import { type Admitted, type CallResult, outcomeUnknown } from './checks.ts';
 import { asksForRetry, backOff, execution, idempotencyKey, MOST_ATTEMPTS, outcomeOf, writeContext } from './execute.ts';
 import type { DoneWrite, Write } from './ports.ts';
 import { project } from './results.ts';
+import { Stragglers } from './stragglers.ts';
 
 // Services commonly honour a key for 24 hours.
 const KEY_HONOURED_MS = 23 * 3_600_000;
@@ -71,54 +71,40 @@ async function perform(call: Admitted, write: Write, rerun: boolean): Promise<Ca
   const { use, step, tool } = call;
   const started = performance.now();
   const run = execution(call, () => write.key);
+  const stragglers = new Stragglers(call, write, started);
   let inDoubt = rerun;
 
   for (let attempts = 1; ; attempts += 1) {
     const result = await attempt(run, tool.timeoutMs);
+    if (result.kind === 'timeout') stragglers.add(result.late);
     const unclear = !isClear(result);
     inDoubt ||= unclear;
     const again = unclear ? tool.effect === 'keyed' : asksForRetry(result);
-    const late = result.kind === 'timeout' ? recordLate(result.late, call, write, started) : undefined;
-    if (again && attempts < MOST_ATTEMPTS && (await backOff(attempts, step.signal))) continue;
+    const retries = again && attempts < MOST_ATTEMPTS;
+    const goesOn = retries && (await backOff(attempts, step.signal));
+    if (stragglers.success) return { kind: 'outcome', outcome: stragglers.success };
+    if (goesOn) continue;
 
-    // "Try later" speaks for this attempt only, not for an earlier one that got no answer.
-    if (!unclear && !(again && inDoubt)) return finish(call, write, await outcomeOf(result, call, started));
-    if (again && attempts < MOST_ATTEMPTS) return { kind: 'interrupted' };
+    // A ToolError speaks for its own attempt, not for an earlier one that got no answer.
+    const settled = result.kind === 'returned' || !(unclear || (again && inDoubt) || stragglers.running);
+    if (settled) return finish(call, write, await outcomeOf(result, call, started));
+    if (retries) return { kind: 'interrupted' };
 
     // Asked at once, the service could say "no" of a request that is still on its way.
-    const arrived =
-      late && tool.reconcile && (await Promise.race([late, sleep(Math.min(2 * tool.timeoutMs + 1000, 10_000))]));
-    if (arrived) return { kind: 'outcome', outcome: arrived };
+    if (tool.reconcile) await stragglers.wait(Math.min(2 * tool.timeoutMs + 1000, 10_000));
+    if (stragglers.success) return { kind: 'outcome', outcome: stragglers.success };
     const { message, detail } = describeFailure(result as Failure, 'It');
     return outcomeUnknown(use, message, detail);
   }
 }
 
 async function finish({ record }: Admitted, write: Write, outcome: CallOutcome): Promise<CallResult> {
-  await record.endWrite(write, outcome);
-  return { kind: 'outcome', outcome };
+  return { kind: 'outcome', outcome: await record.endWrite(write, outcome) };
 }
 
 /** Whether the attempt says what happened: a result, or a ToolError, which means that nothing did. */
 function isClear(result: Attempt<unknown>): boolean {
   return result.kind === 'returned' || (result.kind === 'threw' && isToolError(result.thrown));
-}
-
-/** A write that succeeds after its timeout is the only witness of what happened. */
-async function recordLate(
-  late: Promise<Attempt<unknown>>,
-  call: Admitted,
-  write: Write,
-  started: number,
-): Promise<CallOutcome | undefined> {
-  const result = await late;
-  if (result.kind !== 'returned') return undefined;
-  const outcome = await outcomeOf(result, call, started);
-  // If the worker has closed meanwhile, the run goes on waiting for a person.
-  return call.record.endWrite(write, outcome).then(
-    () => outcome,
-    () => undefined,
-  );
 }
 
 /** Has the tool ask its service. Anything but a plain yes or no leaves the question to a person. */

@@ -90,10 +90,11 @@ function readState(answer: Answer): WriteState {
 const END = script(
   'always',
   /* lua */ `
-  local id, claim, call, key, shared, input, uid, happened, outcome = unpack(ARGV)
+  local id, claim, call, key, shared, input, uid, happened, outcome, late = unpack(ARGV)
   local entry = P .. 'write:' .. key
   local state, byRun, byUid, byCall, byClaim = unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim'))
-  if state == 'done' or (happened == '0' and byClaim ~= claim) then return end
+  if state == 'done' then return { 'done', redis.call('HGET', entry, 'outcome') } end
+  if happened == '0' and byClaim ~= claim then return end
 
   local run = load(byRun or id)
   if not run or run.uid ~= (byUid or uid) then
@@ -107,13 +108,21 @@ const END = script(
   else
     redis.call('DEL', entry)
   end
-  if closeIntent(run, call, outcome) and run.owner ~= claim then wake(run) end
-  return run.owner == claim and run.cancel and 'cancelled'`,
+  if closeIntent(run, call, outcome) and (late == '1' or run.owner ~= claim) then wake(run) end
+  return run.owner == claim and run.cancel and { 'cancelled' }`,
 );
 
-export async function endWrite(store: Store, claim: Claim, write: Write, outcome: CallOutcome): Promise<Saved> {
-  const answer = await store.run(END, ...identify(claim, write), claim.uid, outcome.error ? 0 : 1, stringify(outcome));
-  return { cancelled: answer === 'cancelled' };
+/** A `late` outcome wakes the run even under its own claim, whose step may have given up on it. */
+export async function endWrite(
+  store: Store,
+  claim: Claim,
+  write: Write,
+  outcome: CallOutcome,
+  late = false,
+): Promise<Saved & { stands: CallOutcome }> {
+  const fields = [claim.uid, outcome.error ? 0 : 1, stringify(outcome), late ? 1 : 0];
+  const [state, earlier] = (await store.run<[string, string?] | null>(END, ...identify(claim, write), ...fields)) ?? [];
+  return { cancelled: state === 'cancelled', stands: earlier ? JSON.parse(earlier) : outcome };
 }
 
 const FORGET = script(

@@ -61,9 +61,7 @@ export class AccountHold {
       await sleep(gapMs, undefined, { signal }).catch(() => {});
       const answer = await this.#ports.model.ask(question, signal);
       if (signal.aborted) return;
-      // A model that is gone is no obstacle if the agent has another for its runs to move to.
-      const moved = answer.kind === 'account_fault' && answer.unknownModel && model !== this.#agent.model;
-      if (answer.kind !== 'account_fault' || moved) break;
+      if (answer.kind !== 'account_fault') break;
     }
     this.cause = undefined;
     this.#ports.settings.logger.info({ agent: this.#agent.name }, 'The Claude API accepts requests again');

@@ -29,9 +29,11 @@ export function stepRecord({ store, claim, agent, controller, writing, progress 
       if (state.kind === 'go') writing.add(claim.id);
       return state;
     },
-    endWrite(write, outcome) {
-      writing.delete(claim.id);
-      return endWrite(store, claim, write, outcome).then(heed);
+    async endWrite(write, outcome, options) {
+      if (!options?.late) writing.delete(claim.id);
+      const ended = await endWrite(store, claim, write, outcome, options?.late);
+      heed(ended);
+      return ended.stands;
     },
     forgetWrite: (write) => forgetWrite(store, claim, write),
     async anotherWorkerHas(tool) {
