@@ -66,7 +66,7 @@ async function runInOrder(batch: Batch, refusal?: CallError): Promise<Halt | (Ne
       }
     }
     const outcome = outcomes.get(use);
-    if (tool?.ends && outcome && !outcome.error) return endingOf(tool, outcome);
+    if (tool?.ends && outcome && !outcome.error) return endingOf(tool, outcome, step);
   }
   await outcomes.settle();
   return uses.every((use) => outcomes.get(use)) ? undefined : { kind: 'interrupted' };
@@ -102,8 +102,10 @@ async function withLaterApprovals(first: Halt & { kind: 'wait' }, batch: Batch, 
   return { kind: 'wait', ...awaitApprovals(pending) };
 }
 
-function endingOf(tool: Tool, { result }: CallOutcome): Next & { kind: 'end' } {
-  if (tool !== ESCALATE) return { kind: 'end', status: 'completed', reason: 'ending_tool', output: result };
+function endingOf(tool: Tool, { result }: CallOutcome, { agent }: ClaimedStep): Next & { kind: 'end' } {
+  // By name, because the agent may come from another copy of this package.
+  const escalates = agent.escalate && tool.name === ESCALATE.name;
+  if (!escalates) return { kind: 'end', status: 'completed', reason: 'ending_tool', output: result };
   const { reason, unresolved } = result as { reason: string; unresolved: string };
   return { kind: 'end', status: 'escalated', reason: 'escalation', message: reason, unresolved };
 }

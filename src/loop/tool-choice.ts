@@ -4,13 +4,15 @@ import type { ClaimedStep, Next } from './ports.ts';
 
 export const WRONG_FIRST_CALL = 'tool_not_called';
 const MOST_MISSES = 3;
+// The errors of a call that the tool never got to answer or refuse.
+const NOT_A_CALL = ['invalid_input', 'cancelled'];
 
 /** The tool that must be called before anything else, if it has not been. `more` are this step's calls so far. */
 export function owedTool({ agent, binding, history }: ClaimedStep, more: () => Call[] = () => []): string | undefined {
   if (typeof agent.toolChoice !== 'object') return undefined;
   const { tool } = agent.toolChoice;
   if (!binding.prompt.tools.some(({ name }) => name === tool)) return undefined;
-  const counts = (call: Call): boolean => call.tool === tool && call.error?.code !== 'invalid_input';
+  const counts = (call: Call): boolean => call.tool === tool && !NOT_A_CALL.includes(call.error?.code ?? '');
   return history.callsSinceRestart.some(counts) || more().some(counts) ? undefined : tool;
 }
 
