@@ -7,16 +7,21 @@ import { tell, warn } from './print/terminal.ts';
 
 const LOOK_EVERY_MS = 1000;
 
+export interface Followed extends Pick<Run, 'id' | 'agent'> {
+  /** The last event that need not be shown. */
+  after?: number;
+}
+
 /** Shows a run's steps as they happen, until it ends or needs a person. Gives nothing if `stop` comes first. */
 export async function followRun(
   fleet: Fleet,
-  { id, agent }: Pick<Run, 'id' | 'agent'>,
+  { id, agent, after }: Followed,
   stop: AbortSignal,
 ): Promise<Run | undefined> {
   const over = new AbortController();
   void warnOfObstacles(fleet, agent, over.signal);
   try {
-    for await (const event of fleet.watch(id, { signal: stop })) tell(...formatEvent(event));
+    for await (const event of fleet.watch(id, { after, signal: stop })) tell(...formatEvent(event));
     return await fleet.get(id);
   } catch (error) {
     if (stop.aborted) return undefined;

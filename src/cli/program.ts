@@ -1,4 +1,16 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
+import { addGoverning } from './program/govern.ts';
+import {
+  CONCURRENCY_FLAG,
+  dollarAmount,
+  HOST_FLAG,
+  JSON_FLAG,
+  lazily,
+  milliseconds,
+  PORT_FLAG,
+  WORKER_FLAG,
+  wholeNumber,
+} from './program/parts.ts';
 
 /** Every command, with its arguments and flags. Nothing else is imported until one runs, which keeps `--help` quick. */
 export function buildProgram(): Command {
@@ -14,7 +26,7 @@ export function buildProgram(): Command {
   program.commandsGroup('Get started:');
   program
     .command('demo')
-    .description('watch a refund, a caught loop and a killed worker; needs no key')
+    .description('watch a refund, a caught loop, a killed worker and an approval; needs no key')
     .option('--live', 'ask the real Claude API in place of the scripted model')
     .action(lazily(async () => (await import('./commands/demo.ts')).demo));
   program
@@ -29,8 +41,11 @@ export function buildProgram(): Command {
     .argument('[goal]', 'in quotes (default: standard input)')
     .option('--id <id>', "the run's id; the same id, goal and context pick the same run up")
     .option('--context <json>', 'trusted data for the tools, as a JSON object')
+    .option('--goal-json', 'read the goal as JSON, not as text')
+    .option('--max-usd <dollars>', "lower the agent's dollar limit for this run", dollarAmount)
+    .option('--timeout <time>', 'lower how long the run may work, such as 90s or 5m', milliseconds)
     .option('--no-wait', "enqueue the goal and print the run's id")
-    .option('--worker', 'bring a worker even though REDIS_URL is set')
+    .option(...WORKER_FLAG)
     .option(...JSON_FLAG)
     .allowExcessArguments()
     .action(lazily(async () => (await import('./commands/run.ts')).run));
@@ -64,6 +79,8 @@ export function buildProgram(): Command {
     .description('let a paused agent, or all, go on')
     .argument('[agent]')
     .action(lazily(async () => (await import('./commands/resume.ts')).resume));
+
+  addGoverning(program);
 
   program.commandsGroup('Look at it:');
   program
@@ -100,6 +117,7 @@ export function buildProgram(): Command {
   withSelection(dlq.command('redrive'))
     .description('resume failed runs at the step that failed')
     .option('--restart', "begin again from the goal, on today's definition")
+    .option('--max-usd <dollars>', "a new limit for each run's whole life, even above its agent's", dollarAmount)
     .action(lazily(async () => (await import('./commands/dlq.ts')).redrive));
   withSelection(dlq.command('remove'))
     .description('take failed runs off the dead-letter queue')
@@ -117,11 +135,6 @@ export function buildProgram(): Command {
   return program;
 }
 
-const JSON_FLAG = ['--json', 'print JSON, as the library returns it'] as const;
-const CONCURRENCY_FLAG = ['--concurrency <steps>', 'steps at once, for each agent (default: 32)'] as const;
-const HOST_FLAG = ['--host <host>', 'the address to listen on (default: 127.0.0.1)'] as const;
-const PORT_FLAG = ['--port <port>', 'the port to listen on (default: 3000)'] as const;
-
 function withSelection(command: Command): Command {
   return command
     .argument('[runs...]', 'their ids')
@@ -131,17 +144,4 @@ function withSelection(command: Command): Command {
     .option('--limit <count>', 'at most this many, oldest first', wholeNumber)
     .option('--dry-run', 'change nothing, and only say which')
     .option(...JSON_FLAG);
-}
-
-function wholeNumber(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Use a whole number.');
-}
-
-/** Loads a command, and calls it with its arguments, then its flags and the global ones, then any surplus words. */
-function lazily(load: () => Promise<(...args: never[]) => Promise<void>>): (this: Command) => Promise<void> {
-  return async function () {
-    const surplus = this.args.slice(this.registeredArguments.length);
-    await (await load())(...([...this.processedArgs, this.optsWithGlobals(), surplus] as never[]));
-  };
 }

@@ -46,7 +46,7 @@ test('Ctrl-C keeps the run, and the id that it names picks the run up', async ()
   expect(status).toBe(130);
 
   claude.script(() => say('Found.'));
-  const second = await cli(['run', 'helper', 'Find it', '--id', /--id (\S+)/.exec(stderr)[1]]);
+  const second = await cli(['wait', /stepherd wait (\S+)/.exec(stderr)[1]]);
   expect(second).toMatchObject({ status: 0, stdout: 'Found.\n', stderr: expect.stringMatching(/Step 1.*Step 2/s) });
 });
 
@@ -86,6 +86,10 @@ test.for([
   [['run', 'helpr', 'Hello'], /no agent "helpr".*choose from helper/],
   [['run', 'helper'], /There is no goal/],
   [['run', 'helper', 'Hello', '--context', '{role:1}'], /--context is not JSON/],
+  [['run', 'helper', '--goal-json', '{a}'], /goal is not JSON/],
+  [['resolve', 'r', 'c', '--happened', '--not-happened'], /either --happened or/],
+  [['resolve', 'r', 'c', '--happened', '--dry-run'], /one of two ways/],
+  [['run', 'helper', 'Hello', '--timeout', '30'], /a number and a unit/],
   [['worker'], /set REDIS_URL/],
   [['serve'], /set REDIS_URL/],
   [['list'], /no local store/],

@@ -6,7 +6,7 @@ import { agentWith, fleetOf } from '../support/fleet.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { standIn, startDemo } from './demo.ts';
 
-test("the demo plays its three scenes, and touches neither the user's Redis nor their key", async () => {
+test("the demo plays its scenes, and touches neither the user's Redis nor their key", async () => {
   const users = await fleetOf({ agents: [agentWith()], workers: 0 });
   const cwd = scratchFolder({ '.env': 'STEPHERD_LOCK_MS=soon' });
   const env = { REDIS_URL: users.redisUrl, ANTHROPIC_API_KEY: 'users-key', ANTHROPIC_BASE_URL: users.claude.url };
@@ -17,6 +17,7 @@ test("the demo plays its three scenes, and touches neither the user's Redis nor 
   expect(demo.stdout).toContain('one refund: re_1, $49.00 of ch_2');
   expect(demo.stdout).toMatch(/failed \(repeated_calls\).*Unresolved.*dead-letter queue/s);
   expect(demo.stdout).toMatch(/SIGKILL to worker (.).*finished by worker (?!\1).*one new refund: re_2/s);
+  expect(demo.stdout).toMatch(/Nothing has been paid.*stepherd approve.*approved by ops.*re_3, \$450.00/s);
   expect(demo.stdout).not.toContain('\x1b');
   expect(users.claude.requests).toEqual([]);
   expect(await users.status()).toMatchObject({ agents: [], workers: [] });

@@ -1,23 +1,28 @@
-import { type ExecuteContext, ToolError } from 'stepherd';
+import { ToolError } from 'stepherd';
 
-/** Reads with a `query`, or writes a `body`, at the service in PAYMENTS_URL. */
+interface Asker {
+  context: { shop: string; customerId: string };
+  signal: AbortSignal;
+}
+
+/** Reads or writes at the service in PAYMENTS_URL, always within the run's own shop and customer. */
 export async function askPayments<Answer>(
   path: string,
-  ctx: ExecuteContext<{ shop: string }>,
-  { query, body }: { query?: Record<string, string>; body?: object },
+  { context: { shop, customerId }, signal }: Asker,
+  { query, write }: { query?: Record<string, string>; write?: { body: object; key: string } } = {},
 ): Promise<Answer> {
   const base = process.env.PAYMENTS_URL;
   if (!base) throw new ToolError('not_set_up', 'PAYMENTS_URL is not set on the worker. `npm run payments` prints one.');
 
-  const url = new URL(`${path}?${new URLSearchParams({ ...query, shop: ctx.context.shop })}`, base);
+  const url = new URL(`${path}?${new URLSearchParams({ ...query, shop, customerId })}`, base);
   // So that the service's log says which process asked.
   const headers = { 'user-agent': `refund-agent/${process.pid}` };
-  const write = body && {
+  const post = write && {
     method: 'POST',
-    headers: { ...headers, 'content-type': 'application/json', 'idempotency-key': ctx.idempotencyKey },
-    body: JSON.stringify(body),
+    headers: { ...headers, 'content-type': 'application/json', 'idempotency-key': write.key },
+    body: JSON.stringify(write.body),
   };
-  const response = await fetch(url, { headers, signal: ctx.signal, ...write });
+  const response = await fetch(url, { headers, signal, ...post });
   if (response.ok) return (await response.json()) as Answer;
 
   // A ToolError promises that nothing happened. After a 5xx or a lost connection, the money may have moved.

@@ -5,4 +5,4 @@ const payments = new PaymentsService();
 payments.beforeAnswer = ({ refund }) => console.log(`${refund.id}: ${refund.cents} cents of ${refund.chargeId}`);
 
 console.log(`PAYMENTS_URL=${await payments.listen(Number(process.argv[2] ?? 4242))}`);
-console.log('In the shop "harbour", cus_1 and cus_2 were each charged twice.');
+console.log('In the shop "harbour", cus_1, cus_2 and cus_3 were each charged twice.');

@@ -57,12 +57,15 @@ export class PaymentsService {
   readonly #customers: Customer[] = [
     { id: 'cus_1', shop: 'harbour', email: 'cus_1@example.com', plan: 'monthly' },
     { id: 'cus_2', shop: 'harbour', email: 'cus_2@example.com', plan: 'yearly' },
+    { id: 'cus_3', shop: 'harbour', email: 'cus_3@example.com', plan: 'team' },
   ];
   readonly #charges: Charge[] = [
     { id: 'ch_1', customerId: 'cus_1', order: 'A-17', cents: 4_900 },
     { id: 'ch_2', customerId: 'cus_1', order: 'A-17', cents: 4_900 },
     { id: 'ch_3', customerId: 'cus_2', order: 'B-40', cents: 12_000 },
     { id: 'ch_4', customerId: 'cus_2', order: 'B-40', cents: 12_000 },
+    { id: 'ch_5', customerId: 'cus_3', order: 'C-52', cents: 45_000 },
+    { id: 'ch_6', customerId: 'cus_3', order: 'C-52', cents: 45_000 },
   ].map((charge) => ({ ...charge, shop: 'harbour', refundedCents: 0 }));
 
   readonly #server = createServer(async (request, response) => {
@@ -85,32 +88,34 @@ export class PaymentsService {
 
   async #answer(request: IncomingMessage): Promise<unknown> {
     const { pathname, searchParams } = new URL(request.url ?? '/', 'http://localhost');
-    const shop = searchParams.get('shop');
+    const customer = find(this.#customers, 'customer', searchParams.get('shop'), searchParams.get('customerId'));
+    const charges = this.#charges.filter(({ customerId }) => customerId === customer.id);
     switch (`${request.method} ${pathname}`) {
       case 'GET /customer':
-        return find(this.#customers, 'customer', shop, searchParams.get('customerId'));
-      case 'GET /charges': {
-        const { id } = find(this.#customers, 'customer', shop, searchParams.get('customerId'));
-        return this.#charges.filter(({ customerId }) => customerId === id);
-      }
+        return customer;
+      case 'GET /charges':
+        return charges;
       case 'POST /refunds':
-        return this.#refund(shop, request);
-      case 'GET /refunds':
-        return this.ledger;
+        return this.#refund(customer.shop, charges, request);
+      case 'GET /refunds': {
+        const key = searchParams.get('key');
+        const refunds = this.ledger.filter(({ chargeId }) => charges.some(({ id }) => id === chargeId));
+        return key === null ? refunds : refunds.filter((refund) => refund === this.#paidWith(key));
+      }
       default:
         throw new Refusal(404, 'no_such_route', 'Try GET /customer, GET /charges, GET /refunds or POST /refunds.');
     }
   }
 
-  async #refund(shop: string | null, request: IncomingMessage): Promise<Refund> {
+  async #refund(shop: string, charges: Charge[], request: IncomingMessage): Promise<Refund> {
     const { 'idempotency-key': key, 'user-agent': userAgent = '' } = request.headers;
     const { data } = refundSchema.safeParse(await json(request).catch(() => undefined));
     if (!data || !key || typeof key !== 'string') {
       throw new Refusal(400, 'invalid_refund', 'Send an Idempotency-Key, a chargeId and a positive number of cents.');
     }
 
-    const charge = find(this.#charges, 'charge', shop, data.chargeId);
-    const earlier = this.requests.find((seen) => seen.key === key)?.refund;
+    const charge = find(charges, 'charge', shop, data.chargeId);
+    const earlier = this.#paidWith(key);
     if (earlier && (earlier.chargeId !== charge.id || earlier.cents !== data.cents)) {
       throw new Refusal(409, 'key_reused', `This key has paid ${earlier.cents} cents of ${earlier.chargeId} already.`);
     }
@@ -118,6 +123,10 @@ export class PaymentsService {
     this.requests.push(served);
     await this.beforeAnswer?.(served);
     return served.refund;
+  }
+
+  #paidWith(key: string): Refund | undefined {
+    return this.requests.find((seen) => seen.key === key)?.refund;
   }
 
   #pay(charge: Charge, cents: number): Refund {
@@ -132,6 +141,6 @@ export class PaymentsService {
 
 function find<Item extends Customer | Charge>(items: Item[], kind: string, shop: unknown, id: unknown): Item {
   const item = items.find((each) => each.shop === shop && each.id === id);
-  if (!item) throw new Refusal(404, `no_such_${kind}`, `This shop has no ${kind} ${id}.`);
+  if (!item) throw new Refusal(404, `no_such_${kind}`, `There is no ${kind} ${id} here.`);
   return item;
 }

@@ -1,31 +1,28 @@
-import { defineTool } from 'stepherd';
+import { type Call, defineTool, type RunContext } from 'stepherd';
 import { z } from 'zod';
 import { askPayments } from './client.ts';
 import type { Charge, Customer, Refund } from './service.ts';
 
-// The producer says who is asking, and for which shop. The model sees neither, so no ticket can talk it into another.
-const context = z.object({ shop: z.string(), role: z.string() });
-const customerId = z.string().min(1).describe('Such as cus_1');
+/** A run may pay back this much in all before a person must approve. */
+const MOST_UNAPPROVED_CENTS = 20_000;
 
-export const getCustomer = defineTool({
-  name: 'get_customer',
-  description: "Looks up one of the shop's customers by id.",
-  input: z.object({ customerId }),
-  effect: 'read',
-  context,
-  execute: (query, ctx) => askPayments<Customer>('/customer', ctx, { query }),
-  // The record keeps the contact details. The model has no use for them.
-  toModel: ({ id, plan }) => ({ id, plan }),
-});
+// The producer says which shop, in which role, and whose ticket. No ticket can talk the model into another.
+const context = z.object({ shop: z.string(), role: z.string(), customerId: z.string() });
+
+/** The customer whose ticket it is. The service refuses one who is not this shop's. */
+export function identify({ context: given, signal }: RunContext): Promise<Customer> {
+  return askPayments('/customer', { context: context.parse(given), signal });
+}
 
 export const listTransactions = defineTool({
   name: 'list_transactions',
   description:
     "Lists a customer's charges, oldest first, and how much of each has been refunded. Amounts are in cents.",
-  input: z.object({ customerId }),
+  input: z.object({ customerId: z.string().min(1).describe('Such as cus_1') }),
   effect: 'read',
   context,
-  execute: (query, ctx) => askPayments<Charge[]>('/charges', ctx, { query }),
+  authorize: ({ customerId }, ctx) => customerId === ctx.context.customerId,
+  execute: (_input, ctx) => askPayments<Charge[]>('/charges', ctx),
   toModel: (charges) => charges.map(({ id, order, cents, refundedCents }) => ({ id, order, cents, refundedCents })),
 });
 
@@ -40,8 +37,20 @@ export const refund = defineTool({
   effect: 'keyed',
   context,
   // Names the charge, not the run or the amount: a second ticket about it gets the first refund's result.
-  key: ({ chargeId }, ctx) => `${ctx.context.shop}/${chargeId}`,
+  key: ({ chargeId }, ctx) => `${ctx.context.shop}/${ctx.context.customerId}/${chargeId}`,
   authorize: (_input, ctx) => ctx.context.role === 'support',
-  execute: (body, ctx) => askPayments<Refund>('/refunds', ctx, { body }),
+  // Earlier refunds count, so that several small ones cannot slip under the limit.
+  needsApproval: ({ cents }, ctx) => centsRefunded(ctx.calls) + cents > MOST_UNAPPROVED_CENTS,
+  execute: (body, ctx) => askPayments<Refund>('/refunds', ctx, { write: { body, key: ctx.idempotencyKey } }),
+  // If no attempt is answered, the ledger is asked. A "no" is safe, as this service never forgets a key.
+  async reconcile(_input, ctx) {
+    const [result] = await askPayments<Refund[]>('/refunds', ctx, { query: { key: ctx.idempotencyKey } });
+    return { happened: result !== undefined, result };
+  },
   toModel: ({ id, cents }) => ({ refundId: id, cents }),
 });
+
+function centsRefunded(calls: readonly Call[]): number {
+  const refunds = calls.filter(({ tool, error }) => tool === 'refund' && !error);
+  return refunds.reduce((sum, { input }) => sum + Number(input.cents), 0);
+}

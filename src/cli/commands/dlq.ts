@@ -2,6 +2,7 @@ import type { BulkResult, RedriveOptions, Selection } from '../../client/dead-le
 import { StepherdError } from '../../run/errors.ts';
 import type { DeadLetterFilter, DeadLetterGroup } from '../../store/dead-letters.ts';
 import { obstacleOf } from '../follow.ts';
+import { printBulk } from '../print/bulk.ts';
 import { ago, count } from '../print/figures.ts';
 import { note, paint, print, printJson, warn } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
@@ -24,7 +25,7 @@ export async function list(flags: Flags & DeadLetterFilter): Promise<void> {
 export async function redrive(ids: string[], flags: Flags & Selection & RedriveOptions): Promise<void> {
   const selection = selectionOf(ids, flags);
   await withFleet(readSettings(flags), async (fleet) => {
-    const result = await fleet.deadLetters.redrive({ ...selection, restart: flags.restart });
+    const result = await fleet.deadLetters.redrive({ ...selection, restart: flags.restart, maxUsd: flags.maxUsd });
     report(result, flags, flags.restart ? ['Restarted', 'restart'] : ['Redrove', 'redrive']);
 
     const [first] = result.ids;
@@ -53,15 +54,7 @@ function selectionOf(ids: string[], { agent, reason, all, limit, dryRun }: Selec
   throw new StepherdError('invalid', 'Say which dead letters: give their ids, --agent, --reason or --all.');
 }
 
-const MOST_IDS_SHOWN = 20;
-
 function report(result: BulkResult, { json }: Flags, [did, wouldDo]: [string, string]): void {
-  if (json) {
-    printJson(result);
-    return;
-  }
-  const shown = result.ids.slice(0, MOST_IDS_SHOWN).map((id) => `  ${oneLine(id, Number.POSITIVE_INFINITY)}`);
-  const more = result.count > shown.length ? [`  and ${result.count - shown.length} more`] : [];
-  const heading = `${result.dryRun ? `Would ${wouldDo}` : did} ${count(result.count, 'dead letter')}`;
-  print(heading + (shown.length > 0 ? ':' : '.'), ...shown, ...more);
+  if (json) printJson(result);
+  else printBulk(result.dryRun ? `Would ${wouldDo}` : did, 'dead letter', result.count, result.ids);
 }

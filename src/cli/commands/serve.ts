@@ -11,9 +11,12 @@ export async function serve(flags: SettingFlags): Promise<void> {
   const settings = readSettings(flags);
   const { host, port, operatorToken: operator } = settings;
   requireRedisUrl(settings, 'serve');
-  if (!operator) {
+  if (!operator || operator.length < 16) {
     const remedy = 'set STEPHERD_OPERATOR_TOKEN to a secret, such as the output of "openssl rand -hex 32"';
-    throw new StepherdError('invalid', `The board is never served without a token: ${remedy}.`);
+    throw new StepherdError(
+      'invalid',
+      `The board is never served without a token of at least 16 characters: ${remedy}.`,
+    );
   }
 
   await withFleet(settings, async (fleet) => {

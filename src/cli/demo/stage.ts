@@ -34,6 +34,7 @@ export class Stage {
   #claude?: FakeClaude;
   readonly #over = new AbortController();
   readonly #signal: AbortSignal;
+  readonly #lastShown = new Map<string, number>();
   readonly #closers: (() => unknown)[] = [];
 
   constructor(live: boolean, stop: AbortSignal) {
@@ -66,11 +67,18 @@ export class Stage {
     void this.#keepLooking();
   }
 
-  /** Gives the refund agent a ticket, and shows its run to the end. The real model ignores the script. */
-  async run(id: string, goal: string, script: Turn[]): Promise<Run> {
+  /** Gives the refund agent a customer's ticket, and follows its run. The real model ignores the script. */
+  async run(id: string, customerId: string, goal: string, script: Turn[]): Promise<Run> {
     this.#claude?.script(script.map((turn) => slow(turn, REPLY_MS)));
-    await this.fleet.enqueue({ agent: 'refund', id, goal, context: { shop: 'harbour', role: 'support' } });
-    for await (const event of this.fleet.watch(id, { signal: this.#signal, timeoutMs: MOST_RUN_MS })) {
+    await this.fleet.enqueue({ agent: 'refund', id, goal, context: { shop: 'harbour', role: 'support', customerId } });
+    return this.follow(id);
+  }
+
+  /** Shows what has not been shown of a run, until it ends or needs a person. */
+  async follow(id: string): Promise<Run> {
+    const options = { after: this.#lastShown.get(id), signal: this.#signal, timeoutMs: MOST_RUN_MS };
+    for await (const event of this.fleet.watch(id, options)) {
+      this.#lastShown.set(id, event.id);
       showEvent(event, this.workers, !this.live);
     }
     const run = await this.fleet.get(id);

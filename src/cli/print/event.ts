@@ -1,5 +1,5 @@
 import { textsOf } from '../../run/content.ts';
-import type { Call, Run, RunEvent, Status, Step } from '../../run/run.ts';
+import type { Call, Decision, Run, RunEvent, Status, Step } from '../../run/run.ts';
 import { dollars, duration } from './figures.ts';
 import { type Colour, paint } from './terminal.ts';
 import { oneLine } from './text.ts';
@@ -37,10 +37,17 @@ function formatCall(call: Call): string[] {
   const { error, input, result } = call;
   const outcome = error ? paint('red', oneLine(`${error.code}: ${error.message}`)) : paint('dim', oneLine(result));
   const thrown = error?.detail ? [`    ${paint('dim', oneLine(error.detail.split('\n')[0]))}`] : [];
-  return [formatCallHeading(call, oneLine(input, 80)), `    ${outcome}`, ...thrown];
+  const decided = call.decisions.map((decision) => `    ${paint('yellow', oneLine(describeDecision(decision)))}`);
+  return [formatCallHeading(call, oneLine(input, 80)), ...decided, `    ${outcome}`, ...thrown];
 }
 
-export function formatCallHeading({ tool, error, shown, durationMs, repeat, replayed }: Call, input?: string): string {
+export function describeDecision({ kind, by, at, reason }: Decision): string {
+  const verdict = kind === 'approved' || kind === 'denied' ? kind : `resolved as ${kind.replace('_', ' ')}`;
+  return `${verdict}${by ? ` by ${by}` : ''} at ${at}${reason ? `: ${reason}` : ''}`;
+}
+
+export function formatCallHeading(call: Call, input?: string): string {
+  const { tool, error, shown, durationMs, repeat, replayed, reconciled } = call;
   const mark = error
     ? paint('red', '✗')
     : shown === null && durationMs === null
@@ -51,6 +58,7 @@ export function formatCallHeading({ tool, error, shown, durationMs, repeat, repl
     input,
     durationMs !== null && paint('dim', duration(durationMs)),
     repeat !== null && paint('yellow', `asked ${repeat} times in a row`),
+    reconciled && paint('yellow', 'its answer was lost, and the service says that it happened'),
     replayed && paint('yellow', 'already done, so not run again'),
   ];
   return `  ${parts.filter(Boolean).join('  ')}`;

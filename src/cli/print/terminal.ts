@@ -1,5 +1,5 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
-import { clean } from './text.ts';
+import { clean, exactJson } from './text.ts';
 
 export type Colour = 'reset' | 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -21,10 +21,8 @@ export function warn(text: string): void {
   tell(paint('yellow', clean(text)));
 }
 
-/** The same value as `JSON.stringify` writes, with the characters escaped that it would leave for a terminal to obey. */
 export function printJson(value: unknown): void {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  print(JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, escaped));
+  print(exactJson(value));
 }
 
 /** The colour is taken off again when the text goes to a stream that shows none. */

@@ -19,6 +19,13 @@ export function inFull(value: unknown): string {
   return clean(compact.length <= 100 ? compact : JSON.stringify(value, null, 2));
 }
 
+/** The same value as `JSON.stringify` writes, with the characters escaped that a terminal would obey or not show. */
+export function exactJson(value: unknown): string {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const unseen = /[\x7f-\x9f\u2028\u2029\p{Default_Ignorable_Code_Point}]/gu;
+  return JSON.stringify(value, null, 2).replace(unseen, (character) => character.split('').map(escaped).join(''));
+}
+
 /** A word as it must be typed in a shell, for the commands that we suggest. */
 export function shellWord(word: string): string {
   return /^[\w@%+:,./-]+$/.test(word) ? word : `'${clean(word).replaceAll("'", `'\\''`)}'`;

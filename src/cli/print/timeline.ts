@@ -1,14 +1,16 @@
 import type { Timeline } from '../../client/fleet.ts';
+import { type Block, textsOf } from '../../run/content.ts';
 import type { Call, Run, RunEvent, Step } from '../../run/run.ts';
-import { formatCallHeading, formatEvent, formatOutcome, formatStepHeading } from './event.ts';
+import { describeDecision, formatCallHeading, formatEvent, formatOutcome, formatStepHeading } from './event.ts';
 import { ago, count, dollars } from './figures.ts';
 import { paint } from './terminal.ts';
 import { inFull, oneLine } from './text.ts';
 
 /** All that is recorded of a run, with nothing cut short: its story, then where it stands. */
 export function formatTimeline(run: Run, { events, open }: Timeline): string[] {
-  const told = events.at(-1)?.type === 'status' ? events.slice(0, -1) : events;
-  const parts = [formatHead(run), ...told.map(formatInFull), open ? formatStep(open) : [], formatStanding(run)];
+  const last = events.at(-1);
+  const told = last?.type === 'status' ? events.slice(0, -1) : events;
+  const parts = [formatHead(run), ...told.map(formatInFull), open ? formatStep(open) : [], formatStanding(run, last)];
   return parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
 }
 
@@ -38,8 +40,26 @@ function formatHead(run: Run): string[] {
 }
 
 function formatInFull(event: RunEvent): string[] {
-  if (event.type === 'goal') return field('Goal', event.goal);
-  return event.type === 'step' ? formatStep(event.step) : formatEvent(event);
+  switch (event.type) {
+    case 'goal':
+      return field('Goal', event.goal);
+    case 'prepared':
+      return event.opening ? field('Opening', event.opening.map(describeBlock).join('\n')) : [];
+    case 'message':
+      return field('Follow-up', event.text);
+    case 'step':
+      return formatStep(event.step);
+    default:
+      return [...formatEvent(event), ...formatDetail(event)];
+  }
+}
+
+function describeBlock(block: Block): string {
+  return textsOf([block])[0] ?? `[${block.type}]`;
+}
+
+function formatDetail(event: RunEvent | undefined): string[] {
+  return event?.type === 'status' && event.detail ? field('Detail', event.detail) : [];
 }
 
 function formatStep(step: Step): string[] {
@@ -58,6 +78,8 @@ function formatCall(call: Call): string[] {
   return [
     formatCallHeading(call, paint('dim', oneLine(callId))),
     ...detail('input', input),
+    ...detail('doubt', call.doubt),
+    ...call.decisions.flatMap((decision) => detail('decision', describeDecision(decision))),
     ...detail('result', result),
     ...detail('error', error && `${error.code}: ${error.message}`),
     ...detail('thrown', error?.detail),
@@ -65,12 +87,11 @@ function formatCall(call: Call): string[] {
   ];
 }
 
-function formatStanding(run: Run): string[] {
+function formatStanding(run: Run, last: RunEvent | undefined): string[] {
   return [
     `${label('Status')}${formatOutcome(run)}`,
-    ...run.pending.flatMap(({ callId, tool, input }) =>
-      field('Pending', `${tool} ${JSON.stringify(input)} (${callId})`),
-    ),
+    ...formatDetail(last),
+    ...(run.unread > 0 ? field('Unread', `${count(run.unread, 'follow-up')}, for the next step`) : []),
     ...(run.unresolved ? field('Unresolved', run.unresolved) : []),
     ...(run.status === 'completed' ? field('Answer', run.output) : []),
   ];

@@ -7,8 +7,7 @@ export const doubleCharge: Scene = {
   title: 'A customer charged twice is refunded once',
 
   async play(stage) {
-    const run = await stage.run('double-charge', 'Customer cus_1 writes: I was charged twice for order A-17.', [
-      callTool('get_customer', { customerId: 'cus_1' }),
+    const run = await stage.run('double-charge', 'cus_1', 'I was charged twice for order A-17.', [
       callTool('list_transactions', { customerId: 'cus_1' }),
       callTool('refund', { chargeId: 'ch_2', cents: 4_900 }),
       say('Order A-17 was charged twice, as ch_1 and ch_2. I refunded ch_2 in full.'),

@@ -24,7 +24,7 @@ export const killedWorker: Scene = {
     let crash: Promise<Crash | undefined> | undefined;
     payments.beforeAnswer = (request) => (crash ??= killCaller(stage, request));
 
-    const run = await stage.run(RUN_ID, 'Customer cus_2 writes: order B-40 is on my statement twice.', [
+    const run = await stage.run(RUN_ID, 'cus_2', 'Order B-40 is on my statement twice.', [
       callTool('list_transactions', { customerId: 'cus_2' }),
       callTool('refund', { chargeId: 'ch_4', cents: 12_000 }),
       say('Order B-40 was charged twice, as ch_3 and ch_4. I refunded ch_4 in full.'),

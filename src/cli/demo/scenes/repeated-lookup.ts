@@ -6,11 +6,11 @@ export const repeatedLookup: Scene = {
   title: 'An agent that repeats a failing lookup is stopped',
 
   async play(stage) {
-    const run = await stage.run('repeated-lookup', 'Customer cus_9 writes: please refund my second charge.', [
-      ...Array(10).fill(callTool('get_customer', { customerId: 'cus_9' })),
-      say('I could not find cus_9, so I refunded nothing. Someone must check the id.'),
+    const run = await stage.run('repeated-lookup', 'cus_1', 'Please refund the charge on the account cus_9.', [
+      ...Array(10).fill(callTool('list_transactions', { customerId: 'cus_9' })),
+      say('I may not read the account cus_9, so I refunded nothing. Someone must check whose it is.'),
     ]);
-    if (stage.live && run.status === 'completed') {
+    if (stage.live && (run.status === 'completed' || run.status === 'escalated')) {
       return aside('Claude ended the run by itself, so there was no loop to stop. The scripted demo shows one.');
     }
 

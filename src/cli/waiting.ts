@@ -1,0 +1,87 @@
+import { Console } from 'node:console';
+import type { Agent } from '../agent/agent.ts';
+import type { Fleet } from '../client/fleet.ts';
+import { StepherdError } from '../run/errors.ts';
+import { needsPerson, type Run } from '../run/run.ts';
+import { EXIT } from './exit.ts';
+import { type Followed, followRun } from './follow.ts';
+import { makeLogger } from './log.ts';
+import { count, dollars } from './print/figures.ts';
+import { note, paint, print, printJson, tell, warn } from './print/terminal.ts';
+import { clean } from './print/text.ts';
+import type { SettingFlags, Settings } from './settings.ts';
+import { stopSignal } from './signals.ts';
+import { formatPending, suggest } from './suggest.ts';
+
+export interface WaitFlags extends SettingFlags {
+  worker?: boolean;
+  json?: boolean;
+}
+
+interface Place {
+  fleet: Fleet;
+  redisUrl: string;
+  settings: Settings;
+  /** For a worker of the command's own. */
+  agents: Agent[] | undefined;
+}
+
+/** Shows the run that `begin` sets going until it ends or needs a person, then its answer or what to do next. */
+export async function waitForRun(
+  { fleet, redisUrl, settings, agents }: Place,
+  flags: WaitFlags,
+  begin: () => Promise<Followed>,
+): Promise<void> {
+  const stop = stopSignal();
+  const logger = makeLogger(settings.logLevel ?? 'error');
+  // Before `begin`, so that a missing key changes nothing.
+  const worker = agents && (await (await import('./own-worker.ts')).startOwnWorker(agents, redisUrl, settings, logger));
+  try {
+    const followed = await begin();
+    const run = await followRun(fleet, followed, stop);
+    if (run) return report(run, flags);
+    const again = suggest(flags, 'wait', [followed.id], flags.worker ? ['--worker'] : []);
+    warn(`Stopped waiting, but the run is kept. To pick it up: ${again}`);
+    process.exitCode = EXIT.interrupted;
+  } finally {
+    // Other runs' steps are handed back, not waited for.
+    await worker?.close({ graceMs: 0 });
+  }
+}
+
+/** The folder's agents, which must include `agent`, if the command is to bring a worker. */
+export async function agentsToServe(
+  agent: string,
+  { redisUrl, jobs }: Settings,
+  { worker }: WaitFlags,
+): Promise<Agent[] | undefined> {
+  if (redisUrl && !worker) return undefined;
+  // What tools log must not get into the answer.
+  globalThis.console = new Console(process.stderr);
+  const agents = await (await import('./jobs.ts')).loadAgents(jobs);
+  const names = agents.map(({ name }) => name);
+  if (names.includes(agent)) return agents;
+  throw new StepherdError('not_found', `There is no agent "${agent}" in ${jobs}: choose from ${names.join(', ')}.`);
+}
+
+function report(run: Run, flags: WaitFlags): void {
+  if (run.unresolved) tell(`${paint('bold', 'Unresolved')}  ${clean(run.unresolved)}`);
+  note(`${count(run.steps, 'step')} · ${dollars(run.costUsd)} · ${suggest(flags, 'show', [run.id])}`);
+  if (run.status === 'failed') {
+    const when =
+      run.reason === 'max_usd' ? 'To go on, add a higher --max-usd to' : 'Once the cause is fixed, resume it with';
+    note(`${when}: ${suggest(flags, 'dlq redrive', [run.id])}`);
+  }
+  tell(...formatPending(run, flags, flags.worker ? ['--wait', '--worker'] : ['--wait']));
+
+  if (flags.json) printJson(run);
+  else if (run.status === 'completed') printAnswer(run);
+  if (run.status !== 'completed') process.exitCode = needsPerson(run) ? EXIT.needsPerson : EXIT.notCompleted;
+}
+
+/** A pipe or a file gets the answer exactly as the model gave it. */
+function printAnswer({ output }: Run): void {
+  if (typeof output !== 'string') printJson(output);
+  else if (process.stdout.isTTY) print('', clean(output));
+  else process.stdout.write(`${output}\n`);
+}

@@ -1,0 +1,77 @@
+import { userInfo } from 'node:os';
+import { defineTool } from 'stepherd';
+import { callTool, say } from 'stepherd/testing';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { agentWith, fleetOf } from '../support/fleet.ts';
+import { expectError, MAIN, projectWith, toolFile } from './project.ts';
+
+async function fleetWith(tool, script, agent = {}) {
+  const pay = defineTool({ name: 'pay', description: 'Pays.', effect: 'once', input: z.object({}), ...tool });
+  const fleet = await fleetOf({ agents: [agentWith([pay], agent)], script });
+  const { cli } = await projectWith({ env: { REDIS_URL: fleet.redisUrl } });
+  return { fleet, cli };
+}
+
+test('run prints the exact input, and an approve command that a shell takes and that finishes the run', async () => {
+  const q = `${'x'.repeat(300)}\u202e\u200b\x1b[2J`;
+  const { cli, launch } = await projectWith({
+    script: [callTool('look', { q }), say('Done.')],
+    files: { 'tools/look.ts': toolFile('() => 1, needsApproval: true') },
+  });
+  const { status, stderr } = await cli(['run', 'helper', 'Go', "--id=-it's $(echo 1)"]);
+  expect(status).toBe(3);
+  expect(stderr).toContain(`${'x'.repeat(300)}\\u202e\\u200b\\u001b[2J`);
+
+  const script = `stepherd() { "$NODE" "$MAIN" "$@"; }\n${/stepherd approve .*/.exec(stderr)[0]}`;
+  const approved = await launch('sh', ['-ec', script], { env: { NODE: process.execPath, MAIN } }).ended;
+  expect(approved).toMatchObject({ status: 0, stdout: 'Done.\n' });
+  expect(approved.stderr).toContain(`approved by ${userInfo().username} at`);
+});
+
+test('show tells of the opening, a denial, follow-ups and what is pending, and cancel ends the run', async () => {
+  const script = [callTool('pay', {}), callTool('pay', {})];
+  const { fleet, cli } = await fleetWith({ needsApproval: true, execute: () => 1 }, script, {
+    prepare: () => 'Case 7',
+  });
+  const { id, pending } = await fleet.run('Pay');
+  expect(await cli(['send', id], { input: 'Hurry\n' })).toMatchObject({ status: 0 });
+  expect(await cli(['deny', id, pending[0].callId, '--by', 'ops', '--reason', 'Too much'])).toMatchObject({
+    status: 0,
+  });
+  await fleet.wait(id);
+  await fleet.send(id, 'Well?');
+
+  expect((await cli(['show', id])).stdout).toMatch(
+    /Opening +Case 7.*denied by ops at \S+Z: Too much.*Follow-up +Hurry.*Unread +1 follow-up.*stepherd approve/s,
+  );
+  expectError(await cli(['approve', id, pending[0].callId]), /decided otherwise/);
+  const cancelled = await cli(['cancel', id, '--by', 'ops', '--reason', 'Stale', '--json']);
+  expect(JSON.parse(cancelled.stdout)).toMatchObject({ status: 'cancelled', message: 'Cancelled by ops: Stale' });
+});
+
+test('resolve settles one call or all of a tool, and --happened false runs the call again', async () => {
+  let attempts = 0;
+  const execute = () => Promise.reject(new Error(`hang-up ${++attempts}`));
+  const { fleet, cli } = await fleetWith({ execute }, [callTool('pay', {}), say('Done.')]);
+  const { id, pending } = await fleet.run('Pay');
+
+  expect(await cli(['resolve', id, pending[0].callId, '--happened', 'false', '--wait'])).toMatchObject({ status: 3 });
+  expect(attempts).toBe(2);
+  expect((await cli(['show', id])).stdout).toMatch(/doubt +.*hang-up.*resolved as not happened/s);
+  const all = await cli(['resolve', '--tool', 'pay', '--happened', '--result', '{"id":7}']);
+  expect(all.stdout).toMatch(/^Resolved 1 call:/);
+  await fleet.wait(id);
+  expect(await fleet.calls(id)).toMatchObject([{ result: { id: 7 } }]);
+});
+
+test('a JSON goal that --max-usd stops is redriven with more, and its answer is printed as JSON', async () => {
+  const typed = { input: z.object({ n: z.int() }), output: z.object({ ok: z.boolean() }) };
+  const { cli } = await fleetWith({ execute: () => 1 }, [say('{"ok":true}')], typed);
+  const limits = ['--max-usd', '0.000001', '--timeout', '5m'];
+  const stopped = await cli(['run', 'helper', '--goal-json', '{"n":1}', '--id', 'one', ...limits]);
+  expect(stopped).toMatchObject({ status: 2, stderr: expect.stringContaining('failed (max_usd)') });
+
+  await cli(['dlq', 'redrive', 'one', '--max-usd', '1']);
+  expect(JSON.parse((await cli(['wait', 'one'])).stdout)).toEqual({ ok: true });
+});
