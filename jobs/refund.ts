@@ -3,7 +3,7 @@
 // The refund of cus_3 is large enough to wait for your approval.
 import { defineAgent } from 'stepherd';
 import { z } from 'zod';
-import { identify, listTransactions, refund } from '../tools/payments/tools.ts';
+import { getCustomer, identify, listTransactions, refund } from '../tools/payments/tools.ts';
 
 export default defineAgent({
   name: 'refund',
@@ -21,7 +21,7 @@ End with two sentences for the support team: what you found, and what you did or
     const { id, plan } = await identify(ctx);
     return `Customer ${id}, on the ${plan} plan, writes: ${ticket}`;
   },
-  tools: [listTransactions, refund],
+  tools: [getCustomer, listTransactions, refund],
   escalate: true,
   maxSteps: 12,
 });

@@ -14,11 +14,25 @@ export function identify({ context: given, signal }: RunContext): Promise<Custom
   return askPayments('/customer', { context: context.parse(given), signal });
 }
 
+const customer = z.object({ customerId: z.string().min(1).describe('Such as cus_1') });
+
+export const getCustomer = defineTool({
+  name: 'get_customer',
+  description: "Looks up the ticket's customer by id.",
+  input: customer,
+  effect: 'read',
+  context,
+  authorize: ({ customerId }, ctx) => customerId === ctx.context.customerId,
+  execute: (_input, ctx) => identify(ctx),
+  // The record keeps the contact details. The model has no use for them.
+  toModel: ({ id, plan }) => ({ id, plan }),
+});
+
 export const listTransactions = defineTool({
   name: 'list_transactions',
   description:
     "Lists a customer's charges, oldest first, and how much of each has been refunded. Amounts are in cents.",
-  input: z.object({ customerId: z.string().min(1).describe('Such as cus_1') }),
+  input: customer,
   effect: 'read',
   context,
   authorize: ({ customerId }, ctx) => customerId === ctx.context.customerId,
