@@ -65,7 +65,7 @@ export function buildProgram(): Command {
     .action(lazily(async () => (await import('./commands/worker.ts')).worker));
   program
     .command('serve')
-    .description('serve the board, behind the operator token')
+    .description('serve the HTTP API, the pages and the board, behind tokens')
     .option(...HOST_FLAG)
     .option(...PORT_FLAG)
     .action(lazily(async () => (await import('./commands/serve.ts')).serve));

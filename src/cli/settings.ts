@@ -50,7 +50,10 @@ const SETTINGS = {
       .transform((days) => days * DAY_MS)
       .optional(),
   ],
+  producerToken: ['STEPHERD_PRODUCER_TOKEN', z.string().optional()],
+  approverToken: ['STEPHERD_APPROVER_TOKEN', z.string().optional()],
   operatorToken: ['STEPHERD_OPERATOR_TOKEN', z.string().optional()],
+  metricsToken: ['STEPHERD_METRICS_TOKEN', z.string().optional()],
   host: ['HOST', z.string().default('127.0.0.1')],
   port: ['PORT', whole(z.int().max(65_535)).default(3000)],
   apiKey: [

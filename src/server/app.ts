@@ -23,8 +23,10 @@ export function createApp({ fleet, keyring, board, logger }: Parts): Express {
   app.use(healthRoutes(fleet));
   app.use(signInRoutes(keyring, logger));
 
-  app.use(allow(keyring, 'operator'));
+  app.use('/sign-out', allow(keyring, 'approver', 'operator'));
   app.use(signOutRoutes());
+
+  app.use(allow(keyring, 'operator'));
   app.get('/', (_request, response) => response.redirect(BOARD_PATH));
   app.use(BOARD_PATH, board.routes);
 

@@ -1,2 +1,2 @@
-export { makeToken, type Tokens } from './access/tokens.ts';
+export { makeToken, ROLES, type Tokens, tokenVariable } from './access/tokens.ts';
 export { type Server, type ServerOptions, startServer } from './server.ts';

@@ -46,7 +46,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   return {
     url,
     get signInUrl(): string {
-      return url + signInLink(keyring, 'operator');
+      return url + (keyring.has('operator') ? signInLink(keyring, 'operator') : '/sign-in');
     },
     async close(): Promise<void> {
       const closed = new Promise((resolve) => server.close(resolve));

@@ -18,7 +18,8 @@ export function boardFleet({ failure = 'The request is wrong.', ...options } = {
 /** A server that closes with its test. `send` adds no token and follows no redirect; `ask` is the operator. */
 export async function serve(fleet, token = makeToken()) {
   const logger = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
-  const server = await startServer({ fleet, port: 0, tokens: { operator: token }, logger });
+  const tokens = { producer: makeToken(), approver: makeToken(), operator: token, metrics: makeToken() };
+  const server = await startServer({ fleet, port: 0, tokens, logger });
   onTestFinished(() => server.close());
 
   const send = (path, init = {}) => fetch(new URL(path, server.url), { redirect: 'manual', ...init });
@@ -30,7 +31,7 @@ export async function serve(fleet, token = makeToken()) {
     (await (await ask(`/board/api/queues?${new URLSearchParams(query)}`)).json()).queues;
   const queue = async (name, query = {}) =>
     (await queues({ activeQueue: name, ...query })).find((shown) => shown.name === name);
-  return { server, token, logger, send, ask, signIn, queues, queue };
+  return { server, token, tokens, logger, send, ask, signIn, queues, queue };
 }
 
 export const cookieOf = (response) => response.headers.get('set-cookie').split(';')[0];

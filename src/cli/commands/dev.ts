@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Fleet } from '../../client/fleet.ts';
-import { makeToken, startServer } from '../../server/index.ts';
+import { makeToken, ROLES, startServer, tokenVariable } from '../../server/index.ts';
 import { Reloader } from '../dev/reloader.ts';
 import { EXIT } from '../exit.ts';
 import { makeLogger } from '../log.ts';
@@ -15,10 +15,12 @@ export async function dev(flags: SettingFlags): Promise<void> {
   const env = { ...process.env };
   const settings = readSettings(flags);
   const { host, port, jobs, namespace } = settings;
+  const tokens = Object.fromEntries(ROLES.map((role) => [role, settings[`${role}Token`] ?? makeToken()]));
+  const made = ROLES.filter((role) => !settings[`${role}Token`]);
 
   const work = async (fleet: Fleet, redisUrl: string): Promise<void> => {
     const logger = makeLogger(settings.logLevel);
-    const server = await startServer({ fleet, host, port, tokens: { operator: makeToken() }, logger });
+    const server = await startServer({ fleet, host, port, tokens, logger });
     const reloader = new Reloader([jobs, resolve(jobs, '../tools'), '.env'], stop, {
       ...env,
       REDIS_URL: redisUrl,
@@ -30,6 +32,8 @@ export async function dev(flags: SettingFlags): Promise<void> {
     try {
       if (await reloader.start()) {
         note(`Reloading on a change to ${jobs}, tools or .env. Ctrl-C stops.`);
+        // Anywhere but on a terminal, they would end up in a log.
+        if (process.stdout.isTTY) print(...made.map((role) => `${tokenVariable(role)}=${tokens[role]}`));
         print(`The board is at ${server.signInUrl}`);
         await stopped(stop);
       } else if (!stop.aborted) {

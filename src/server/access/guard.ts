@@ -1,4 +1,4 @@
-import type { Request, RequestHandler } from 'express';
+import type { Request, RequestHandler, Response } from 'express';
 import { sendProblem, wantsPage } from '../problems.ts';
 import { roleOfCookie } from './cookie.ts';
 import type { Keyring, Role } from './tokens.ts';
@@ -17,9 +17,15 @@ export function allow(keyring: Keyring, ...roles: Role[]): RequestHandler {
       return sendProblem(response, 401, 'Sign in, or send a valid token as "Authorization: Bearer <token>".');
     }
     if (!roles.includes(role)) return sendProblem(response, 403, `This needs the ${roles.join(' or ')} token.`);
+    response.locals.role = role;
     // A browser adds the cookie by itself, whichever page made the request.
     return bearer ? next() : refuseOtherSites(request, response, next);
   };
+}
+
+/** Whom `allow` let through. */
+export function roleOf(response: Response): Role {
+  return response.locals.role;
 }
 
 export const refuseOtherSites: RequestHandler = (request, response, next) => {

@@ -18,7 +18,8 @@ const formSchema = z.object({ next, token: z.string().trim().catch('') });
 /** Trades a token, or a link, for a cookie. */
 export function signInRoutes(keyring: Keyring, logger: Logger): Router {
   function admit(response: Response, role: Role | undefined, next: string, refusal: string): void {
-    if (role) {
+    // The other tokens belong to programs, and open no page.
+    if (role === 'operator' || role === 'approver') {
       setCookie(response, keyring, role);
       response.redirect(303, next);
     } else {

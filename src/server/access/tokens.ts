@@ -1,30 +1,51 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
-import { check } from '../../run/errors.ts';
+import { check, StepherdError } from '../../run/errors.ts';
 
 const FEWEST_CHARS = 16;
 const HOW_TO_MAKE = 'make one with `openssl rand -hex 32`';
 
+export const ROLES = ['producer', 'approver', 'operator', 'metrics'] as const;
+export type Role = (typeof ROLES)[number];
+
+/** One token a role. A role with none is closed. */
+export type Tokens = Partial<Record<Role, string>>;
+
 const tokenSchema = z
-  .string(`it is missing: ${HOW_TO_MAKE}`)
+  .string()
   .min(FEWEST_CHARS, `use at least ${FEWEST_CHARS} characters: ${HOW_TO_MAKE}`)
   .regex(/^[!-~]*$/, 'use ASCII with no spaces, which is what a header can carry');
 
-const tokensSchema = z.strictObject({ operator: tokenSchema });
-
-/** One token a role. */
-export type Tokens = z.input<typeof tokensSchema>;
-export type Role = keyof Tokens;
+const tokensSchema = z.partialRecord(z.enum(ROLES), tokenSchema.optional());
 
 /** Signed into a pass, so that a link cannot be used as a cookie, nor a cookie as a link. */
 export type Purpose = 'cookie' | 'link';
 
 /** Tells whose a token or a pass is. A pass stands for a token until it expires, and does not reveal it. */
 export class Keyring {
-  readonly #tokens: Map<Role, string>;
+  readonly #tokens = new Map<Role, string>();
 
   constructor(tokens: Tokens) {
-    this.#tokens = new Map(Object.entries(check(tokensSchema, tokens ?? {}, 'A token')) as [Role, string][]);
+    const given = check(tokensSchema, tokens ?? {}, 'A token');
+    for (const role of ROLES) {
+      const token = given[role];
+      if (token === undefined) continue;
+      const twin = this.roleOfToken(token);
+      if (twin) {
+        const message = `The ${twin} and ${role} tokens are the same, but each role needs its own: ${HOW_TO_MAKE}.`;
+        throw new StepherdError('invalid', message, { fields: [twin, role] });
+      }
+      this.#tokens.set(role, token);
+    }
+    if (this.#tokens.size === 0) {
+      const variables = ROLES.map(tokenVariable).join(', ');
+      const message = `Nothing is served without a token. Set at least one of ${variables}: ${HOW_TO_MAKE}.`;
+      throw new StepherdError('invalid', message, { fields: [...ROLES] });
+    }
+  }
+
+  has(role: Role): boolean {
+    return this.#tokens.has(role);
   }
 
   roleOfToken(given: string): Role | undefined {
@@ -46,6 +67,11 @@ export class Keyring {
     const signature = createHmac('sha256', this.#tokens.get(role) as string);
     return `${expiresAt}.${signature.update(`stepherd ${purpose} ${role} ${expiresAt}`).digest('base64url')}`;
   }
+}
+
+/** The setting that holds a role's token. */
+export function tokenVariable(role: Role): string {
+  return `STEPHERD_${role.toUpperCase()}_TOKEN`;
 }
 
 /** 256 random bits. */
