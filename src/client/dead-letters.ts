@@ -13,8 +13,11 @@ import {
   removeDeadLetter,
   type Stamped,
 } from '../store/dead-letters.ts';
+import { readRejectedGoal } from '../store/letters.ts';
 import type { Store } from '../store/store.ts';
+import { requeueWebhook } from '../store/webhooks.ts';
 import { type Paging, pagingSchema } from './paging.ts';
+import { enqueuePayload } from './payloads.ts';
 
 export interface RedriveOptions {
   /** Begin again from the goal, on today's definition of the agent. Default: false. */
@@ -74,31 +77,49 @@ export class DeadLetters {
     };
   }
 
+  /** With its whole payload. Throws `not_found` if there is no such dead letter. */
+  async get(id: string): Promise<DeadLetter> {
+    const found = await findDeadLetter(this.#store, check(runIdSchema, id, 'The id'), { withPayload: true });
+    if (!found) throw new StepherdError('not_found', `There is no dead letter ${JSON.stringify(id)}.`);
+    const { stamp: _stamp, ...letter } = found;
+    return letter;
+  }
+
   /** By agent and reason, largest first. */
   async groups(options: DeadLetterFilter = {}): Promise<DeadLetterGroup[]> {
     const wanted = check(z.strictObject(filter), options, 'The filter');
     return (await groupDeadLetters(this.#store)).filter((group) => matches(group, wanted));
   }
 
-  /** These go behind new goals, so that a large redrive is not a second incident. */
+  /**
+   * Runs go behind new goals, so that a large redrive is not a second incident. A webhook is sent again. A goal is
+   * enqueued again; if it is refused again it stays, and is not counted.
+   */
   async redrive(options: Selection & RedriveOptions): Promise<BulkResult> {
     const { restart, maxUsd, ...selection } = check(bulkRedriveSchema, options, 'The selection');
-    return this.#each(
-      selection,
-      async (id) => (await redriveRun(this.#store, id, { restart, maxUsd, bulk: true })) === 'redriven',
-    );
+    return this.#each(selection, async ({ id, kind }) => {
+      if (kind === 'goal') return this.#redriveGoal(id);
+      if (kind === 'webhook') return requeueWebhook(this.#store, id);
+      return (await redriveRun(this.#store, id, { restart, maxUsd, bulk: true })) === 'redriven';
+    });
   }
 
-  /** The runs stay `failed`, and are then kept only as long as other ended runs. */
+  /** Deletes goals and webhooks. Runs stay `failed`, and are then kept only as long as other ended runs. */
   async remove(options: Selection): Promise<BulkResult> {
-    return this.#each(check(selectionSchema, options, 'The selection'), (id) => removeDeadLetter(this.#store, id));
+    return this.#each(check(selectionSchema, options, 'The selection'), ({ id }) => removeDeadLetter(this.#store, id));
   }
 
-  async #each(selection: Selection, act: (id: string) => Promise<boolean>): Promise<BulkResult> {
+  async #redriveGoal(id: string): Promise<boolean> {
+    const goal = await readRejectedGoal(this.#store, id);
+    if (!goal || (await enqueuePayload(this.#store, goal.payload, goal.runId))) return false;
+    return removeDeadLetter(this.#store, id);
+  }
+
+  async #each(selection: Selection, act: (letter: DeadLetter) => Promise<boolean>): Promise<BulkResult> {
     const { dryRun = false } = selection;
     const ids: string[] = [];
     for await (const letters of this.#select(selection)) {
-      const done = await Promise.all(letters.map(({ id }) => dryRun || act(id)));
+      const done = await Promise.all(letters.map((letter) => dryRun || act(letter)));
       ids.push(...letters.filter((_, index) => done[index]).map(({ id }) => id));
     }
     return { count: ids.length, ids, dryRun };

@@ -1,6 +1,7 @@
 import { STATUSES, type Status } from '../run/run.ts';
 import { groupDeadLetters } from '../store/dead-letters.ts';
 import { type Hold, liveWorkers, takeCensus, type WorkerInfo } from '../store/fleet.ts';
+import { countUnclaimedGoals } from '../store/goals-queue.ts';
 import type { Store } from '../store/store.ts';
 
 export interface FleetStatus {
@@ -10,6 +11,10 @@ export interface FleetStatus {
   workers: WorkerInfo[];
   /** Models that no worker calls for now, after a rate limit or in an outage. */
   holds: Hold[];
+  /** Jobs in the goals queue that are not runs yet. Any worker or server takes them in. */
+  unclaimedGoals: number;
+  /** In all, which includes rejected goals that name none of `agents`. */
+  deadLetters: number;
 }
 
 export interface AgentStatus {
@@ -26,10 +31,11 @@ export interface AgentStatus {
 }
 
 export async function readStatus(store: Store): Promise<FleetStatus> {
-  const [{ counts, paused, holds }, workers, groups] = await Promise.all([
+  const [{ counts, paused, holds }, workers, groups, unclaimedGoals] = await Promise.all([
     takeCensus(store),
     liveWorkers(store),
     groupDeadLetters(store),
+    countUnclaimedGoals(store),
   ]);
   const served = workers.flatMap((worker) => worker.agents);
   const pausedByName = [...paused].filter(([agent, flag]) => flag && agent !== '*').map(([agent]) => agent);
@@ -50,7 +56,7 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
       held: servers.find(({ held }) => held)?.held ?? (hold ? `${hold.cause} Held until ${hold.until}.` : null),
     };
   });
-  return { namespace: store.namespace, agents, workers, holds };
+  return { namespace: store.namespace, agents, workers, holds, unclaimedGoals, deadLetters: sum(groups) };
 }
 
 function sum(rows: { count: number }[]): number {

@@ -6,7 +6,7 @@ export const STATUSES = ['queued', 'running', 'waiting', ...END_STATUSES] as con
 export type EndStatus = (typeof END_STATUSES)[number];
 export type Status = (typeof STATUSES)[number];
 
-const NEEDS_A_PERSON = ['approval', 'outcome_unknown', 'budget'] as const;
+export const NEEDS_A_PERSON = ['approval', 'outcome_unknown', 'budget'] as const;
 export type WaitReason = (typeof NEEDS_A_PERSON)[number] | 'retry' | 'key_in_use' | 'tool_elsewhere';
 export type EndReason =
   | 'end_turn'
@@ -171,11 +171,19 @@ export type RunEvent = { id: number; at: string } & (
 );
 
 export interface DeadLetter {
+  /** For a failed run, the run's. */
   id: string;
+  /** A run that failed, a goal that could not become one, or a webhook that could not be delivered. */
+  kind: 'run' | 'goal' | 'webhook';
+  /** `-` for a goal that names none. */
   agent: string;
   reason: string;
   message: string;
   failedAt: string;
+  /** The goal as given, `context` and all, or the webhook's body: JSON, or else its text. In a list, up to 16 KB. */
+  payload?: Json;
+  /** The payload in short, without its `context`, and so fit to show. */
+  preview?: string;
 }
 
 export interface Page<Item> {

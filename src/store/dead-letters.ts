@@ -1,4 +1,5 @@
 import type { DeadLetter, Status } from '../run/run.ts';
+import { DROP_LETTER, parsePayload } from './letters.ts';
 import { timeOfStamp } from './runs.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
@@ -18,23 +19,38 @@ export interface DeadLetterGroup {
   count: number;
   firstSeen: string;
   lastSeen: string;
-  /** The latest. */
+  /** The latest, without its payload. */
   sample: DeadLetter;
 }
 
-type Row = [id: string, stamp: number, agent: string, reason: string, message: string];
+type Text = string | null;
+type Row = [
+  id: string,
+  stamp: number,
+  kind: DeadLetter['kind'],
+  agent: string,
+  reason: string,
+  message: string,
+  preview?: Text,
+  payload?: Text,
+];
+
+const LISTED_PAYLOAD_BYTES = 16 * 1024;
 
 const LETTER = /* lua */ `
-  local function letter(id, stamp)
-    local v = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'reason', 'message')
-    return { id, tonumber(stamp), v[1], v[2], v[3] }
+  local function letter(id, stamp, payloadBytes)
+    local key = P .. 'letter:' .. id
+    local v = redis.call('HMGET', key, 'kind', 'agent', 'reason', 'message', 'preview')
+    if not v[1] then return { id, tonumber(stamp), 'run', unpack(redis.call('HMGET', P .. 'run:' .. id, 'agent', 'reason', 'message')) } end
+    v[6] = redis.call('HSTRLEN', key, 'payload') <= payloadBytes and redis.call('HGET', key, 'payload')
+    return { id, tonumber(stamp), unpack(v) }
   end`;
 
 const RANGE = script(
   'read',
   /* lua */ `${LETTER}
   local page, rows = redis.call('ZRANGE', P .. 'dead:' .. ARGV[1], unpack(ARGV, 2)), {}
-  for i = 1, #page, 2 do rows[#rows + 1] = letter(page[i], page[i + 1]) end
+  for i = 1, #page, 2 do rows[#rows + 1] = letter(page[i], page[i + 1], ${LISTED_PAYLOAD_BYTES}) end
   return rows`,
 );
 
@@ -71,11 +87,15 @@ const FIND = script(
   'read',
   /* lua */ `${LETTER}
   local stamp = redis.call('ZSCORE', P .. 'dead:*|*', ARGV[1])
-  return stamp and letter(ARGV[1], stamp)`,
+  return stamp and letter(ARGV[1], stamp, ARGV[2] == '1' and math.huge or -1)`,
 );
 
-export async function findDeadLetter(store: Store, id: string): Promise<Stamped | undefined> {
-  const row = await store.run<Row | null>(FIND, id);
+export async function findDeadLetter(
+  store: Store,
+  id: string,
+  { withPayload = false } = {},
+): Promise<Stamped | undefined> {
+  const row = await store.run<Row | null>(FIND, id, withPayload ? 1 : 0);
   return row ? toLetter(row) : undefined;
 }
 
@@ -86,7 +106,7 @@ const GROUPS = script(
   for _, group in ipairs(redis.call('SMEMBERS', P .. 'dead-groups')) do
     local key = P .. 'dead:' .. group
     local first, last = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES'), redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')
-    rows[#rows + 1] = { redis.call('ZCARD', key), first[2], letter(last[1], last[2]) }
+    rows[#rows + 1] = { redis.call('ZCARD', key), first[2], letter(last[1], last[2], -1) }
   end
   return rows`,
 );
@@ -108,8 +128,11 @@ export async function groupDeadLetters(store: Store): Promise<DeadLetterGroup[]>
   return groups.sort((a, b) => b.count - a.count || b.lastSeen.localeCompare(a.lastSeen));
 }
 
-function toLetter([id, stamp, agent, reason, message]: Row): Stamped {
-  return { id, agent, reason, message, failedAt: timeOfStamp(stamp), stamp };
+function toLetter([id, stamp, kind, agent, reason, message, preview, payload]: Row): Stamped {
+  const letter: Stamped = { id, kind, agent, reason, message, failedAt: timeOfStamp(stamp), stamp };
+  if (preview != null) letter.preview = preview;
+  if (payload != null) letter.payload = parsePayload(payload);
+  return letter;
 }
 
 const REDRIVE = script(
@@ -151,10 +174,14 @@ export function redriveRun(
   return store.run(REDRIVE, id, crypto.randomUUID(), restart ? 1 : 0, bulk ? 1 : 0, maxUsd ?? '');
 }
 
-// The run stays, as any ended run does, so that its id still stands for it.
+// A failed run stays, as any ended run does, so that its id still stands for it.
 const REMOVE = script(
   'always',
-  /* lua */ `
+  /* lua */ `${DROP_LETTER}
+  local about = redis.call('HGET', P .. 'letter:' .. ARGV[1], 'run')
+  if about then redis.call('SREM', P .. 'webhooks:' .. about, ARGV[1]) end
+  if dropLetter(ARGV[1]) then return 1 end
+
   local run = load(ARGV[1])
   if not run or not removeDeadLetter(run.id, run.agent, run.reason) then return 0 end
   redis.call('ZADD', P .. 'ended', now(), run.id)

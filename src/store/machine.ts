@@ -1,3 +1,6 @@
+import { NEEDS_A_PERSON } from '../run/run.ts';
+import { RUN_ROW } from './run-row.ts';
+
 /**
  * The state machine. These Lua functions open every script that changes a run, and nothing else writes a status.
  *
@@ -21,6 +24,10 @@
  *   counts         hash  the size of each of those
  *   dead:<agent>|<reason>           zset  dead letters by time of failure; also under `*` for either
  *   dead-groups    set   the `<agent>|<reason>` that have any
+ *   letter:<id>    hash  a dead letter that is not a run: a rejected goal or an undelivered webhook
+ *   webhook:<id>   hash  a webhook to deliver; the zset `outbox` has them by when they are due
+ *   webhooks:<id>  set   a run's webhooks that are in the outbox or are dead letters
+ *   has-webhooks         set while some process has had an address for them in the last 7 days
  *   ended          zset  runs that retention may delete, by when they ended
  *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job
  *   prompts, workers, paused        hash  by version, worker id and agent
@@ -28,7 +35,7 @@
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, sweeper          the storage format, the last stamp given out, the sweeper's lease
  *
- * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, and `cancels`.
+ * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels` and `outbox`.
  */
 export const MACHINE = /* lua */ `
 -- Priorities. Started runs go first, or their prompt caches would expire while they queued.
@@ -92,6 +99,29 @@ local function removeDeadLetter(id, agent, reason)
   return removed == 1
 end
 
+${RUN_ROW}
+
+local function hasWebhooks()
+  return redis.call('EXISTS', P .. 'has-webhooks') == 1
+end
+
+local function queueWebhook(id, ...)
+  redis.call('HSET', P .. 'webhook:' .. id, ...)
+  redis.call('ZADD', P .. 'outbox', now(), id)
+  redis.call('PUBLISH', P .. 'outbox', '')
+end
+
+-- Follows the status note, whose place in the journal is the webhook's sequence.
+local function recordWebhook(run)
+  local needsPerson = ${NEEDS_A_PERSON.map((reason) => `run.reason == '${reason}'`).join(' or ')}
+  local event = hasEnded(run) and 'run.ended' or needsPerson and 'run.needs_person'
+  if not event or not hasWebhooks() then return end
+  local sequence = redis.call('LLEN', P .. 'journal:' .. run.id) - 1
+  local id = 'msg_' .. run.uid .. '_' .. sequence
+  queueWebhook(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', cjson.encode(runRow(run.id)))
+  redis.call('SADD', P .. 'webhooks:' .. run.id, id)
+end
+
 local function setStatus(run, status, reason, message, detail)
   reason, message = reason or '', message or ''
   if run.status == status and run.reason == reason then return end
@@ -107,6 +137,7 @@ local function setStatus(run, status, reason, message, detail)
   if message ~= '' then fields = fields .. ',"message":' .. cjson.encode(message) end
   if detail then fields = fields .. ',"detail":' .. cjson.encode(detail) end
   note(run, 'status', fields)
+  recordWebhook(run)
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
 end
 

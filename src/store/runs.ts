@@ -2,25 +2,21 @@
 import type { OpenStep } from '../run/journal.ts';
 import { NO_TOTALS, type Page, type PendingCall, type Reason, type Run, type Status, type Totals } from '../run/run.ts';
 import { parseOpenStep } from './claim.ts';
+import { RUN_ROW } from './run-row.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | null;
 type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, string[]];
 
-const GET = script(
-  'read',
-  /* lua */ `
-  local id = ARGV[1]
-  local row = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved', 'unread')
-  if not row[1] then return end
-  row[11] = redis.call('HVALS', P .. 'pending:' .. id)
-  return row`,
-);
+const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`);
 
 export async function readRun(store: Store, id: string): Promise<Run | undefined> {
   const row = await store.run<Row | null>(GET, id);
-  if (!row) return undefined;
+  return row ? toRun(id, row) : undefined;
+}
+
+export function toRun(id: string, row: Row): Run {
   const [agent, status, reason, message, order, updated, totals, output, unresolved, unread, pending] = row;
   const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
   return {

@@ -102,6 +102,11 @@ export class Store {
     return `{${this.namespace}}-steps-${agent}`;
   }
 
+  /** Where any BullMQ client can add a goal. */
+  get goalsQueueName(): string {
+    return `{${this.namespace}}-goals`;
+  }
+
   /** With an agent's name, `:` and a job's id, the key of that job. */
   get queuePrefix(): string {
     return `bull:${this.queueName('')}`;

@@ -77,7 +77,7 @@ const EXPIRE = script(
       end
     end
     index(run, -1)
-    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:' }) do redis.call('UNLINK', P .. kind .. run.id) end
+    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:' }) do redis.call('UNLINK', P .. kind .. run.id) end
   end
 
   local ids = redis.call('ZRANGE', P .. 'ended', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, ARGV[2])

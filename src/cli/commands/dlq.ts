@@ -1,6 +1,7 @@
 import type { BulkResult, RedriveOptions, Selection } from '../../client/dead-letters.ts';
 import { StepherdError } from '../../run/errors.ts';
 import type { DeadLetterFilter, DeadLetterGroup } from '../../store/dead-letters.ts';
+import { readRun } from '../../store/runs.ts';
 import { obstacleOf } from '../follow.ts';
 import { printBulk } from '../print/bulk.ts';
 import { ago, count } from '../print/figures.ts';
@@ -28,8 +29,10 @@ export async function redrive(ids: string[], flags: Flags & Selection & RedriveO
     const result = await fleet.deadLetters.redrive({ ...selection, restart: flags.restart, maxUsd: flags.maxUsd });
     report(result, flags, flags.restart ? ['Restarted', 'restart'] : ['Redrove', 'redrive']);
 
+    // The id of a goal's or a webhook's dead letter names no run.
     const [first] = result.ids;
-    const obstacle = first && !result.dryRun && (await obstacleOf(fleet, (await fleet.get(first)).agent));
+    const run = first && !result.dryRun && (await readRun(fleet.store, first));
+    const obstacle = run && (await obstacleOf(fleet, run.agent));
     if (obstacle) warn(obstacle);
   });
 }
@@ -45,6 +48,7 @@ function formatGroup({ agent, reason, count: letters, firstSeen, lastSeen, sampl
     `${paint('bold', agent)}  ${paint('red', reason)}  ${count(letters, 'dead letter')}`,
     paint('dim', `  first seen ${ago(firstSeen)}, last seen ${ago(lastSeen)}`),
     `  ${paint('cyan', oneLine(sample.id, Number.POSITIVE_INFINITY))}  ${oneLine(sample.message, 300)}`,
+    ...(sample.preview ? [paint('dim', `  ${oneLine(sample.preview, 300)}`)] : []),
   ].join('\n');
 }
 

@@ -1,4 +1,4 @@
-import type { AgentStatus } from '../../client/status.ts';
+import type { AgentStatus, FleetStatus } from '../../client/status.ts';
 import { STATUSES } from '../../run/run.ts';
 import type { WorkerInfo } from '../../store/fleet.ts';
 import { ago, count } from '../print/figures.ts';
@@ -14,7 +14,7 @@ export async function status(flags: SettingFlags & { json?: boolean }): Promise<
   if (flags.json) return printJson(status);
 
   print(...formatAgents(status.agents), '', ...formatWorkers(status.workers));
-  const remarks = status.agents.flatMap(remarksOn);
+  const remarks = [...status.agents.flatMap(remarksOn), ...remarksOnGoals(status)];
   if (remarks.length > 0) print('', ...remarks.map((remark) => paint('yellow', oneLine(remark, 1000))));
 }
 
@@ -42,6 +42,15 @@ function formatWorkers(workers: WorkerInfo[]): string[] {
     agents.map(({ name, active, concurrency }) => `${name} ${active}/${concurrency}`).join(', '),
   ]);
   return formatTable(['worker', 'host', 'pid', 'started', 'steps under way'], rows);
+}
+
+function remarksOnGoals({ unclaimedGoals, deadLetters, agents }: FleetStatus): string[] {
+  const unlisted = agents.reduce((left, agent) => left - agent.deadLetters, deadLetters);
+  return [
+    unclaimedGoals > 0 &&
+      `The goals queue has ${count(unclaimedGoals, 'goal')} waiting for a worker or "stepherd serve".`,
+    unlisted > 0 && `"stepherd dlq list" shows ${count(unlisted, 'dead letter')} that no agent above accounts for.`,
+  ].filter((remark) => remark !== false);
 }
 
 function remarksOn(status: AgentStatus): string[] {
