@@ -9,11 +9,13 @@ export {
   type ToolDefinition,
 } from './agent/tool.ts';
 export { ToolError, type ToolErrorOptions } from './agent/tool-error.ts';
+export type { Activity, ActivityBucket, ActivityOptions } from './client/activity.ts';
 export { connect } from './client/connect.ts';
 export type { BulkResult, DeadLetters, RedriveOptions, Selection } from './client/dead-letters.ts';
 export type { Approval, BulkResolution, Denial, Resolution, ResolvedCalls } from './client/decisions.ts';
 export type { Fleet, Timeline, WaitOptions, WatchOptions } from './client/fleet.ts';
 export type { Enqueued, Goal } from './client/goals.ts';
+export type { FleetMetrics } from './client/metrics.ts';
 export type { ConnectOptions } from './client/options.ts';
 export type { AgentStatus, FleetStatus } from './client/status.ts';
 export { type ErrorCode, StepherdError } from './run/errors.ts';

@@ -18,6 +18,7 @@ import { setPaused } from '../store/fleet.ts';
 import { cancelRun, sendMessage } from '../store/governing.ts';
 import { type Head, listRuns, type RunFilter, readHead, readJournal, readRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
+import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
 import { DeadLetters, type RedriveOptions, redriveSchema } from './dead-letters.ts';
 import {
   type Approval,
@@ -34,6 +35,7 @@ import {
 } from './decisions.ts';
 import { type Enqueued, enqueue, type Goal, serialise } from './goals.ts';
 import { checkId, found } from './lookup.ts';
+import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { Watcher } from './watcher.ts';
@@ -188,6 +190,16 @@ export class Fleet {
   /** Runs by agent and status, the live workers, and whatever holds an agent up. */
   status(): Promise<FleetStatus> {
     return readStatus(this.store);
+  }
+
+  /** The whole fleet's steps, spending and ended runs over the last hour or day. */
+  activity(options: ActivityOptions = {}): Promise<Activity> {
+    return readActivity(this.store, options);
+  }
+
+  /** The figures behind `/metrics`. */
+  metrics(): Promise<FleetMetrics> {
+    return readMetrics(this.store);
   }
 
   /** Any `wait` or `watch` still under way throws `unavailable`. */

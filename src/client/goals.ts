@@ -3,6 +3,7 @@ import { check, StepherdError } from '../run/errors.ts';
 import { fingerprint, type Json, type JsonObject, nestsTooDeep, stringify } from '../run/json.ts';
 import { formatBytes, LIMITS } from '../run/limits.ts';
 import { durationSchema, nameSchema, runIdSchema } from '../run/names.ts';
+import { producersTraceparent } from '../run/traceparent.ts';
 import { createRun } from '../store/create.ts';
 import type { Store } from '../store/store.ts';
 
@@ -18,6 +19,8 @@ export interface Goal {
   maxUsd?: number;
   /** Lowers how long this run may work. */
   timeoutMs?: number;
+  /** The W3C trace that the run continues. A malformed one is ignored. Default: the active span's. */
+  traceparent?: string;
 }
 
 export interface Enqueued {
@@ -33,6 +36,9 @@ export const goalSchema = z.strictObject({
   context: z.record(z.string(), z.unknown(), 'expected a JSON object').optional(),
   maxUsd: z.number().positive().optional(),
   timeoutMs: durationSchema.optional(),
+  traceparent: z
+    .preprocess((given) => (typeof given === 'string' ? given : undefined), z.string().optional())
+    .optional(),
 });
 
 /** The one way in: every goal becomes a run here. */
@@ -50,6 +56,7 @@ export async function enqueue(store: Store, request: Goal): Promise<Enqueued> {
     context,
     fingerprint: same,
     limits: { maxUsd, timeoutMs },
+    traceparent: producersTraceparent(given.traceparent),
   });
   if (outcome !== 'conflict') return { id, created: outcome === 'created' };
   const message = `The id ${JSON.stringify(id)} already names a run with another agent, goal or context: use a new id.`;

@@ -32,7 +32,10 @@ export async function runRepeatable(call: Admitted): Promise<CallResult> {
 }
 
 export function execution(call: Admitted, key: () => string): (controller: AbortController) => unknown {
-  return (controller) => call.tool.execute(copyOf(call.input), writeContext(call, controller, key));
+  return (controller) => {
+    const execute = (): unknown => call.tool.execute(copyOf(call.input), writeContext(call, controller, key));
+    return call.step.aroundCall ? call.step.aroundCall(call.use, controller.signal, execute) : execute();
+  };
 }
 
 // A tool may change its input, and a retry must not start from that. Instances that a schema made keep their class.

@@ -1,6 +1,6 @@
 /** What a step is given, what it may ask for, and what it gives back. */
 import type { Agent, Effort, Price, Prompt } from '../agent/agent.ts';
-import type { Message } from '../run/content.ts';
+import type { Message, ToolUse } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
 import type { Json, JsonObject } from '../run/json.ts';
 import type { EndReason, EndStatus, PendingCall, Totals, WaitReason } from '../run/run.ts';
@@ -17,11 +17,15 @@ export interface ClaimedStep {
   readonly open?: OpenStep;
   /** Aborts the model and the reads, never a write. */
   readonly signal: AbortSignal;
+  readonly aroundCall?: AroundCall;
   // The step updates these three, and each save stores them.
   binding: Binding;
   readonly totals: Totals;
   readonly counts: Counts;
 }
+
+/** Wraps each attempt at a tool's `execute`, whose signal it is given. */
+export type AroundCall = (use: ToolUse, signal: AbortSignal, execute: () => unknown) => unknown;
 
 /** Today's until the run keeps a reply, and frozen from then on. */
 export interface Binding {

@@ -1,5 +1,5 @@
 import type { Question } from '../loop/ports.ts';
-import { addUsage, NO_USAGE, type Usage } from '../run/run.ts';
+import { addUsage, allInputTokens, NO_USAGE, type Usage } from '../run/run.ts';
 import { type ModelFacts, modelFacts, pricedModel } from './models.ts';
 
 /** Usage as the API reports it. */
@@ -33,8 +33,7 @@ export function measure(
 
 function priceTokens(reported: ApiUsage, { price: usual, longPrompt }: ModelFacts): number {
   const usage = addUsage(NO_USAGE, reported);
-  const prompt = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
-  const price = longPrompt && prompt > longPrompt.above ? longPrompt.price : usual;
+  const price = longPrompt && allInputTokens(usage) > longPrompt.above ? longPrompt.price : usual;
   const writtenForAnHour = reported.cache_creation?.ephemeral_1h_input_tokens ?? 0;
   const perMillion =
     usage.input_tokens * price.input +

@@ -62,6 +62,11 @@ export function addUsage(sum: Usage, more: Partial<Record<keyof Usage, number | 
   };
 }
 
+/** The API's `input_tokens` leaves out what was read from the cache or written to it. */
+export function allInputTokens(usage: Usage): number {
+  return usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
+}
+
 export interface Totals {
   /** Replies kept, over the run's whole life. */
   steps: number;

@@ -39,6 +39,7 @@ export interface Claimed {
   /** `tip` is the claim that last appended a step. */
   journal: { length: number; tip: string };
   open?: OpenStep;
+  traceparent?: string;
 }
 
 export type ClaimResult =
@@ -91,7 +92,7 @@ const CLAIM = script(
   end
 
   local v = redis.call('HMGET', run.key, 'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'restart',
-    'unread', 'inbox', 'limits', 'redrivenUsd', 'lost')
+    'unread', 'inbox', 'limits', 'redrivenUsd', 'lost', 'traceparent')
   if run.open then denyOverdue(run) end
   if isPaused(run.agent) then return { 'held', PAUSE_POLL_MS } end
   local heldUntil = tonumber(redis.call('HGET', P .. 'holds', not v[7] and v[5] or model))
@@ -119,7 +120,7 @@ const CLAIM = script(
   redis.call('HSET', run.key, 'owner', claim)
   return { 'claimed', run.uid, run.signals, wasIdle, run.crashes, v[1], v[2], v[3], v[4], v[5],
     redis.call('LLEN', P .. 'journal:' .. id), v[6], run.open and redis.call('HGETALL', P .. 'step:' .. id) or false,
-    v[10], v[11], v[12] }`,
+    v[10], v[11], v[12], v[13] }`,
 );
 
 type Text = string | null;
@@ -143,6 +144,7 @@ type Answer =
       Text,
       Text,
       Text,
+      Text,
     ];
 
 export async function claimStep(store: Store, request: ClaimRequest): Promise<ClaimResult> {
@@ -153,7 +155,7 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
 
   const [kind, uid, signals, wasIdle, crashes, context, totals, counts, frozen, model, length, tip, open, ...rest] =
     answer;
-  const [limits, redrivenUsd, lostCalls] = rest;
+  const [limits, redrivenUsd, lostCalls, traceparent] = rest;
   return {
     kind,
     claim: { id: claimId, runId, uid, signals, wasIdle: wasIdle === 1 },
@@ -166,6 +168,7 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
     frozen: frozen ? { ...JSON.parse(frozen), model } : undefined,
     journal: { length, tip: tip ?? '' },
     open: open ? parseOpenStep(open) : undefined,
+    traceparent: traceparent ?? undefined,
   };
 }
 

@@ -15,6 +15,8 @@ export interface Progress {
   lostCalls: number;
   /** When a follow-up can be delivered. */
   inbox?: 'now' | 'after_turn' | 'after_end';
+  /** Only when it is new. */
+  traceparent?: string;
 }
 
 /** The run has passed to another worker, so this one must stop. */
@@ -145,7 +147,7 @@ function transition(next: Next, { wasIdle }: Claim): object {
   }
 }
 
-function progressFields({ totals, counts, frozen, lostCalls, inbox }: Progress): (string | number)[] {
+function progressFields({ totals, counts, frozen, lostCalls, inbox, traceparent }: Progress): (string | number)[] {
   const fields = [
     'totals',
     JSON.stringify(totals),
@@ -157,6 +159,7 @@ function progressFields({ totals, counts, frozen, lostCalls, inbox }: Progress):
     lostCalls,
   ];
   if (inbox) fields.push('inbox', inbox);
+  if (traceparent) fields.push('traceparent', traceparent);
   if (!frozen) return fields;
   const { model, ...rest } = frozen;
   return [...fields, 'frozen', JSON.stringify(rest), 'model', model];

@@ -32,6 +32,7 @@ import { RUN_ROW } from './run-row.ts';
  *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job
  *   prompts, workers, paused        hash  by version, worker id and agent
  *   holds, hold-causes              hash  by model: until when no worker calls it, and why
+ *   meters, activity:<ms>:<n>       hash  counters for all time, and for the nth minute or hour
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, sweeper          the storage format, the last stamp given out, the sweeper's lease
  *
@@ -179,6 +180,15 @@ local function wake(run)
   nameJob(run, CONTINUATION)
 end
 
+-- Into this minute's bucket and this hour's. Each outlasts the 60 buckets that can be asked for.
+local function addActivity(field, amount)
+  for _, size in ipairs({ 60000, 3600000 }) do
+    local bucket = P .. 'activity:' .. size .. ':' .. math.floor(now() / size)
+    redis.call('HINCRBYFLOAT', bucket, field, amount)
+    redis.call('PEXPIRE', bucket, 61 * size)
+  end
+end
+
 local function finish(run, status, reason, message, detail)
   for _, field in ipairs(run.open and redis.call('HKEYS', P .. 'step:' .. run.id) or {}) do
     local call = string.match(field, '^intent:(.*)')
@@ -190,6 +200,9 @@ local function finish(run, status, reason, message, detail)
   redis.call('DEL', P .. 'pending:' .. run.id)
   run.owner, run.bulk, run.cancel = nil, nil, nil
   setStatus(run, status, reason, message, detail)
+  redis.call('HINCRBY', P .. 'meters', 'outcomes|' .. run.agent .. '|' .. status .. '|' .. reason, 1)
+  addActivity('ended', 1)
+  if status == 'failed' then addActivity('failed', 1) end
   if status == 'failed' then addDeadLetter(run.id, run.agent, reason)
   else redis.call('ZADD', P .. 'ended', now(), run.id) end
 end

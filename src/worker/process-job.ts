@@ -7,7 +7,9 @@ import type { StepJob, Store } from '../store/store.ts';
 import type { AccountHold } from './account-hold.ts';
 import type { Interrupts } from './interrupts.ts';
 import type { Memory } from './memory.ts';
+import type { Meter } from './meter.ts';
 import type { WorkerSettings } from './options.ts';
+import { traceStep } from './tracing.ts';
 import { workStep } from './work-step.ts';
 
 /** What the agents of one worker have in common. */
@@ -17,6 +19,7 @@ export interface Shared {
   readonly store: Store;
   readonly model: Model;
   readonly memory: Memory;
+  readonly meter: Meter;
   readonly interrupts: Interrupts;
   /** A step that may have killed other workers is running here. */
   hasSuspect: boolean;
@@ -102,7 +105,9 @@ async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promis
 }
 
 async function work(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
-  const { next, tools } = await workStep(claimed, taken, shared);
+  const { next, tools } = await traceStep(claimed, taken.agent, shared.model, (trace) =>
+    workStep(claimed, { ...taken, trace }, shared),
+  );
   return isHandBack(next) ? handBack(next, taken, shared.store) : { tools, outcome: describe(next) };
 }
 

@@ -7,6 +7,7 @@ import { Heartbeat } from './heartbeat.ts';
 import { withHolds } from './holds.ts';
 import { Interrupts } from './interrupts.ts';
 import { Memory } from './memory.ts';
+import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import type { Shared } from './process-job.ts';
 import { startSweeper } from './sweeper.ts';
@@ -33,6 +34,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     store,
     model: withHolds(claude, store),
     memory: new Memory(store),
+    meter: new Meter(store),
     interrupts: new Interrupts(store),
     hasSuspect: false,
     writing: new Set(),
@@ -48,7 +50,9 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   const close = async (graceMs: number): Promise<void> => {
     sweeper.stop();
-    const drained = Promise.all(agents.map((agent) => agent.close(graceMs))).then(() => heartbeat.stop());
+    const drained = Promise.all(agents.map((agent) => agent.close(graceMs)))
+      .then(() => shared.meter.flush())
+      .then(() => heartbeat.stop());
     await unlessRedisIsGone(drained, shared, graceMs);
     for (const part of [heartbeat, ...agents]) part.abandon();
     shared.interrupts.close();

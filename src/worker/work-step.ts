@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent.ts';
 import { detailOf } from '../loop/call-errors.ts';
 import { encode } from '../loop/history.ts';
-import type { ClaimedStep, Model, Next, StepOutcome } from '../loop/ports.ts';
+import type { ClaimedStep, Next, StepOutcome } from '../loop/ports.ts';
 import { runStep } from '../loop/step.ts';
 import { isToolUse } from '../run/content.ts';
 import { entryKind } from '../run/journal.ts';
@@ -9,24 +9,27 @@ import type { Claimed } from '../store/claim.ts';
 import { commitStep, Fenced, type Progress } from '../store/commit.ts';
 import type { Store } from '../store/store.ts';
 import type { Memory } from './memory.ts';
+import type { Meter } from './meter.ts';
 import type { WorkerSettings } from './options.ts';
 import { DEFAULT_MAX_USD, type RunLimit, withRunLimit } from './run-limit.ts';
 import { logStep } from './step-log.ts';
 import { stepRecord } from './step-record.ts';
+import type { StepTrace } from './tracing.ts';
 import { WorkClock } from './work-clock.ts';
 
 interface Ports {
   id: string;
   settings: WorkerSettings;
   store: Store;
-  model: Model;
   memory: Memory;
+  meter: Meter;
   writing: Set<string>;
 }
 
 interface Work {
   agent: Agent;
   controller: AbortController;
+  trace: StepTrace;
 }
 
 interface Worked {
@@ -58,11 +61,11 @@ export async function workStep(claimed: Claimed, work: Work, ports: Ports): Prom
 
 async function runAndCommit(
   claimed: Claimed,
-  { agent, controller }: Work,
+  { agent, controller, trace }: Work,
   clock: WorkClock,
   ports: Ports,
 ): Promise<Worked> {
-  const { id: worker, store, memory, settings } = ports;
+  const { id: worker, store, memory, meter, settings } = ports;
   const { claim, context, totals, counts, open, limits, lostCalls } = claimed;
   const stepsBefore = totals.steps;
   const step: ClaimedStep = {
@@ -75,6 +78,7 @@ async function runAndCommit(
     binding: await memory.binding(claimed, agent),
     open,
     signal: controller.signal,
+    aroundCall: trace.aroundCall,
     totals,
     counts,
   };
@@ -84,10 +88,17 @@ async function runAndCommit(
     const { prompt, model, effort } = step.binding;
     const freezes = totals.steps > stepsBefore && model !== claimed.frozen?.model;
     const frozen = freezes ? { version: prompt.version, model, effort } : undefined;
-    return { totals, counts: { ...counts, workedMs: clock.workedMs }, frozen, lostCalls: limit.lostCalls };
+    return {
+      totals,
+      counts: { ...counts, workedMs: clock.workedMs },
+      frozen,
+      lostCalls: limit.lostCalls,
+      traceparent: trace.root,
+    };
   };
   const record = stepRecord({ store, claim, agent, controller, writing: ports.writing, progress });
-  const outcome = await runStep(step, { model: withRunLimit(ports.model, limit), record, retryMs: settings.retryMs });
+  const model = withRunLimit(meter.watching(trace.model, agent.name), limit);
+  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs });
 
   const { append } = outcome;
   const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
@@ -98,7 +109,10 @@ async function runAndCommit(
   logStep(settings.logger, step, { next, append });
   // Only names that the agent has: any other is the model's text.
   const called = append?.messages[0]?.content.filter(isToolUse).map(({ name }) => name) ?? [];
-  return { next, tools: called.map((name) => (agent.tools.some((tool) => tool.name === name) ? name : '(unknown)')) };
+  const tools = called.map((name) => (agent.tools.some((tool) => tool.name === name) ? name : '(unknown)'));
+  if (totals.steps > stepsBefore) meter.countStep(agent.name, step.binding.model);
+  if (append?.note.type === 'step') meter.countCalls(agent.name, tools, append.note.calls ?? []);
+  return { next, tools };
 }
 
 /** Whether a follow-up can be put at the end of the transcript before the next step. */
