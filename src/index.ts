@@ -39,6 +39,7 @@ export type { DeadLetterGroup } from './store/dead-letters.ts';
 export type { WorkerInfo } from './store/fleet.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/start-worker.ts';
+export type { WebhookOptions } from './worker/webhook-endpoint.ts';
 
 /** Serves the agents in this process until it is closed. Any number of workers can share one Redis. */
 export const startWorker: typeof import('./worker/start-worker.ts').startWorker = async (options) =>

@@ -30,6 +30,7 @@ export function readSettings(flags: SettingFlags = {}): Settings {
 const DAY_MS = 24 * 3_600_000;
 const whole = (range: z.ZodType<number, number>) =>
   z.string().regex(/^\d+$/, 'use a whole number, in digits alone').transform(Number).pipe(range);
+const httpUrl = z.url({ protocol: /^https?$/, error: 'use an http:// or https:// address' });
 
 const SETTINGS = {
   redisUrl: [
@@ -54,6 +55,7 @@ const SETTINGS = {
   approverToken: ['STEPHERD_APPROVER_TOKEN', z.string().optional()],
   operatorToken: ['STEPHERD_OPERATOR_TOKEN', z.string().optional()],
   metricsToken: ['STEPHERD_METRICS_TOKEN', z.string().optional()],
+  webhookUrl: ['STEPHERD_WEBHOOK_URL', httpUrl.optional()],
   host: ['HOST', z.string().default('127.0.0.1')],
   port: ['PORT', whole(z.int().max(65_535)).default(3000)],
   apiKey: [
@@ -63,8 +65,5 @@ const SETTINGS = {
       .regex(/^[!-~]+$/, 'it holds a space or a character that no key has')
       .optional(),
   ],
-  baseUrl: [
-    'ANTHROPIC_BASE_URL',
-    z.url({ protocol: /^https?$/, error: 'use an http:// or https:// address' }).optional(),
-  ],
+  baseUrl: ['ANTHROPIC_BASE_URL', httpUrl.optional()],
 } as const;

@@ -19,13 +19,16 @@ export interface TestFleetOptions extends TestWorkerOptions {
   workers?: number;
 }
 
-/** A whole fleet for one test: a temporary Redis, the fake Claude, a worker and a client. It ignores `REDIS_URL`. */
+/**
+ * A whole fleet for one test: a temporary Redis, the fake Claude, a worker and a client. It ignores `REDIS_URL` and
+ * `STEPHERD_WEBHOOK_URL`.
+ */
 export async function startTestFleet(options: TestFleetOptions): Promise<TestFleet> {
-  const { script, claude: fake, workers = 1, logger = pino({ level: 'silent' }), ...rest } = options;
+  const { script, claude: fake, workers = 1, webhook = false, logger = pino({ level: 'silent' }), ...rest } = options;
   const redis = await startTemporaryRedis({ say: (line) => console.error(line) });
   const claude = await startFakeClaude({ ...fake, script });
   const store = await Store.open({ redisUrl: redis.url, namespace: 'stepherd', logger }, 'client');
-  const fleet = new TestFleet(store, { redis, claude, defaults: { ...rest, logger } });
+  const fleet = new TestFleet(store, { redis, claude, defaults: { ...rest, logger, webhook } });
   try {
     for (let started = 0; started < workers; started += 1) await fleet.startWorker();
     return fleet;

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { Worker } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
 import type { ServedAgent } from '../store/fleet.ts';
 import type { StepJob } from '../store/store.ts';
 import { AccountHold } from './account-hold.ts';
 import { type JobSummary, processJob, type Shared } from './process-job.ts';
+import { QueueWorker } from './queue-worker.ts';
 
 const JOBS_KEPT_FOR_THE_BOARD = 50;
 
@@ -12,7 +12,7 @@ const JOBS_KEPT_FOR_THE_BOARD = 50;
 export class AgentWorker {
   readonly #agent: Agent;
   readonly #shared: Shared;
-  readonly #worker: StepsWorker;
+  readonly #worker: QueueWorker<StepJob, JobSummary>;
   readonly #hold: AccountHold;
   readonly #running = new Map<AbortController, string | undefined>();
   #closing = false;
@@ -21,7 +21,7 @@ export class AgentWorker {
     const { store, settings } = shared;
     this.#agent = agent;
     this.#shared = shared;
-    this.#worker = new StepsWorker(
+    this.#worker = new QueueWorker(
       store.queueName(agent.name),
       async (job, token) => {
         const controller = new AbortController();
@@ -94,12 +94,5 @@ export class AgentWorker {
 
   #warn(error: Error): void {
     this.#shared.settings.logger.warn({ agent: this.#agent.name }, error.message || String(error));
-  }
-}
-
-class StepsWorker extends Worker<StepJob, JobSummary> {
-  /** BullMQ frees its lock timer and blocking connection only once Redis answers, and both keep a process alive. */
-  abandon(): void {
-    Promise.all([this.lockManager.close(), this.getBackend().close(true)]).catch(() => {});
   }
 }

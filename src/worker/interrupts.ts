@@ -1,15 +1,13 @@
 import { isCancelled } from '../store/governing.ts';
-import { Notices } from '../store/notices.ts';
+import type { Notices } from '../store/notices.ts';
 import type { Store } from '../store/store.ts';
 
 /** Aborts a step whose run has been cancelled. This only hurries it: the step's next write would find out too. */
 export class Interrupts {
-  readonly #notices: Notices;
   readonly #steps = new Map<string, { runId: string; controller: AbortController }>();
 
-  constructor(store: Store) {
-    this.#notices = new Notices(store);
-    this.#notices.listen('cancels', (claimId) => {
+  constructor(store: Store, notices: Notices) {
+    notices.listen('cancels', (claimId) => {
       if (claimId) return this.#steps.get(claimId)?.controller.abort();
       // The subscription is new, so a notice may have been missed.
       for (const { runId, controller } of this.#steps.values()) {
@@ -33,9 +31,5 @@ export class Interrupts {
     } finally {
       this.#steps.delete(claimId);
     }
-  }
-
-  close(): void {
-    this.#notices.close();
   }
 }

@@ -5,6 +5,7 @@ import type { AnthropicClient, ClaudeOptions } from '../model/claude.ts';
 import { pricedModel } from '../model/models.ts';
 import { check } from '../run/errors.ts';
 import { durationSchema } from '../run/names.ts';
+import { type WebhookOptions, webhookSchema } from './webhook-endpoint.ts';
 
 export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   agents: readonly Agent[];
@@ -16,6 +17,8 @@ export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   retryMs?: number;
   /** How long ended runs are kept. Dead letters stay until they are removed. Default: 7 days. */
   retentionMs?: number;
+  /** Where this worker delivers the fleet's webhooks. Default: `STEPHERD_WEBHOOK_URL`, if set; `false` ignores it. */
+  webhook?: WebhookOptions | false;
 }
 
 const agentSchema = z
@@ -35,6 +38,7 @@ const workerSchema = connectSchema.extend({
     .int()
     .positive()
     .default(7 * 24 * 3_600_000),
+  webhook: webhookSchema,
   idleMs: durationSchema.optional(),
   apiKey: z.string().optional(),
   baseUrl: z.url({ protocol: /^https?$/ }).optional(),

@@ -1,16 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Claude } from '../model/claude.ts';
+import { Notices } from '../store/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { withHolds } from './holds.ts';
+import { startIntake } from './intake.ts';
 import { Interrupts } from './interrupts.ts';
 import { Memory } from './memory.ts';
 import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import type { Shared } from './process-job.ts';
 import { startSweeper } from './sweeper.ts';
+import { Webhooks } from './webhooks.ts';
 
 export interface Worker {
   readonly id: string;
@@ -28,6 +31,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const claude = new Claude(settings);
   const store = await Store.open(settings, 'worker');
   const id = randomBytes(4).toString('hex');
+  const notices = new Notices(store);
   const shared: Shared = {
     id,
     settings,
@@ -35,7 +39,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     model: withHolds(claude, store),
     memory: new Memory(store),
     meter: new Meter(store),
-    interrupts: new Interrupts(store),
+    interrupts: new Interrupts(store, notices),
     hasSuspect: false,
     writing: new Set(),
   };
@@ -44,7 +48,11 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const agents: AgentWorker[] = settings.agents.map((agent) => new AgentWorker(agent, shared, () => heartbeat.beat()));
   // The prompts must be stored before any run can freeze one.
   await heartbeat.start();
+  // Before any run can end here, or its webhook would not be recorded.
+  const webhooks = settings.webhook && new Webhooks(store, settings.webhook, settings.lockMs);
+  await webhooks?.start(notices);
   for (const agent of agents) agent.start();
+  const intake = startIntake(store, settings.lockMs);
   const sweeper = startSweeper(shared);
   settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
 
@@ -53,9 +61,10 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     const drained = Promise.all(agents.map((agent) => agent.close(graceMs)))
       .then(() => shared.meter.flush())
       .then(() => heartbeat.stop());
-    await unlessRedisIsGone(drained, shared, graceMs);
+    await Promise.all([intake.close(), unlessRedisIsGone(drained, shared, graceMs)]);
+    await webhooks?.close();
     for (const part of [heartbeat, ...agents]) part.abandon();
-    shared.interrupts.close();
+    notices.close();
     await Promise.all([store.close(), claude.close()]);
     settings.logger.info({ worker: id }, 'Worker stopped');
   };

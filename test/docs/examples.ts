@@ -38,7 +38,7 @@ export async function projectOf(page, otherFiles = {}) {
   }
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(root, join(folder, 'node_modules/stepherd'));
-  for (const name of ['zod', '@types'])
+  for (const name of ['zod', '@types', 'bullmq', 'ioredis', 'standardwebhooks'])
     symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
   await run(join(root, 'node_modules/.bin/tsc'), ['-p', folder]).catch(({ stdout }) =>
     Promise.reject(new Error(stdout)),

@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DelayedError, type Job, type JobJson } from 'bullmq';
+import { enqueuePayload } from '../client/payloads.ts';
+import { fingerprint } from '../run/json.ts';
+import { runIdSchema } from '../run/names.ts';
+import { rejectGoal } from '../store/letters.ts';
+import type { Store } from '../store/store.ts';
+import { QueueWorker } from './queue-worker.ts';
+
+export interface Intake {
+  close(): Promise<void>;
+}
+
+/** `payload` is the job's data as the producer wrote it. */
+type GoalJob = Job & { payload: string };
+
+const AT_ONCE = 16;
+const RETRY_MS = 1000;
+const CLOSE_MS = 2000;
+
+/** Turns each job of the goals queue into a run or a dead letter. The store must be a worker's, which waits for Redis. */
+export function startIntake(store: Store, lockMs = 15_000): Intake {
+  const warn = (error: Error): void => store.logger.warn({ queue: store.goalsQueueName }, error.message);
+  const worker = new GoalsWorker(
+    store.goalsQueueName,
+    async (job, token) => {
+      try {
+        await takeIn(store, job as GoalJob);
+      } catch (error) {
+        // The goal is not at fault, so its job must not fail. One that cannot be moved comes back as stalled.
+        warn(error as Error);
+        await job.moveToDelayed(Date.now() + RETRY_MS, token).catch(() => {});
+        throw new DelayedError();
+      }
+    },
+    {
+      connection: store.redis,
+      concurrency: AT_ONCE,
+      lockDuration: lockMs,
+      stalledInterval: Math.min(Math.ceil(lockMs / 3), 2000),
+      maxStalledCount: 1e9,
+      runRetryDelay: RETRY_MS,
+    },
+  );
+  worker.on('error', warn);
+
+  return {
+    async close(): Promise<void> {
+      // A goal that waits for Redis is left in the queue, for the next process.
+      await Promise.race([worker.close().catch(warn), sleep(CLOSE_MS, undefined, { ref: false })]);
+      worker.abandon();
+    },
+  };
+}
+
+/** Both ids come from the job, so a job that is delivered twice gives one run, or one dead letter. */
+async function takeIn(store: Store, { id, timestamp, payload }: GoalJob): Promise<void> {
+  const digest = fingerprint([id, timestamp]).slice(0, 22);
+  const runId = runIdSchema.safeParse(`job-${id}-${timestamp}`).data ?? `job-${digest}`;
+  const refusal = await enqueuePayload(store, payload, runId);
+  if (!refusal) return;
+
+  const deadLetter = `goal_${digest}`;
+  await rejectGoal(store, { ...refusal, id: deadLetter, payload });
+  store.logger.warn({ deadLetter, agent: refusal.agent, reason: refusal.reason }, 'Rejected a goal');
+}
+
+class GoalsWorker extends QueueWorker<unknown, void> {
+  protected override createJob(json: JobJson, jobId: string): GoalJob {
+    // A finished job is never kept, whatever its producer asked for: it holds a context.
+    const fields = { ...json, opts: { ...json.opts, removeOnComplete: true, removeOnFail: true } };
+    const create = (data: string): GoalJob =>
+      Object.assign(super.createJob({ ...fields, data }, jobId), { payload: json.data ?? '' });
+    try {
+      return create(json.data);
+    } catch {
+      // BullMQ would throw on data that is not JSON before any processor saw it, and the job would stall for ever.
+      return create('{}');
+    }
+  }
+
+  /** A full Redis refuses the fetch, which BullMQ would send again at once, thousands of times a second. */
+  protected override async moveToActive(token: string, name?: string): Promise<Job> {
+    try {
+      return await super.moveToActive(token, name);
+    } catch (error) {
+      await sleep(RETRY_MS, undefined, { ref: false });
+      throw error;
+    }
+  }
+}
