@@ -4,6 +4,7 @@ import type { Logger } from '../run/log.ts';
 import { allow } from './access/guard.ts';
 import { signInRoutes, signOutRoutes } from './access/sign-in.ts';
 import type { Keyring } from './access/tokens.ts';
+import { apiRoutes } from './api/router.ts';
 import { BOARD_PATH, type Board } from './board/board.ts';
 import { strictHeaders } from './headers.ts';
 import { answerErrors, sendProblem } from './problems.ts';
@@ -13,13 +14,16 @@ interface Parts {
   keyring: Keyring;
   board: Board;
   logger: Logger;
+  /** Aborts when the server begins to close. */
+  closing: AbortSignal;
 }
 
-/** Every route, in the order of who may use it. Whatever follows the operator's guard is the operator's alone. */
-export function createApp({ fleet, keyring, board, logger }: Parts): Express {
-  const app = express();
+/** Every route, each behind its guard. Whatever follows the operator's guard is the operator's alone. */
+export function createApp({ fleet, keyring, board, logger, closing }: Parts): Express {
+  const app = express().disable('etag');
   app.use(strictHeaders);
 
+  app.use(apiRoutes(fleet, keyring, closing));
   app.use(healthRoutes(fleet));
   app.use(signInRoutes(keyring, logger));
 

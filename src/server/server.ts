@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { createServer, type Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { z } from 'zod';
@@ -29,18 +29,29 @@ export interface Server {
   close(): Promise<void>;
 }
 
+// Longer than a load balancer's usual minute, or it would send requests on connections that we are closing.
+const KEEP_ALIVE_MS = 65_000;
+const DRAIN_MS = 2000;
+// Node's default of 511 drops connections when thousands of waiting clients come back at once.
+const BACKLOG = 4096;
+
 const addressSchema = z.object({
   host: z.string().min(1).default('127.0.0.1'),
   port: z.int().min(0).max(65_535),
 });
 
-/** Serves the board. It keeps no state, so any number can run side by side. */
+/** Serves the API, the pages and the board. It keeps no state, so any number can run side by side. */
 export async function startServer(options: ServerOptions): Promise<Server> {
   const { fleet, logger = fleet.store.logger } = options;
   const { host, port } = check(addressSchema, options, "The server's address");
   const keyring = new Keyring(options.tokens);
   const board = openBoard(fleet);
-  const server = createServer(createApp({ fleet, keyring, board, logger }));
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const server = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS },
+    createApp({ fleet, keyring, board, logger, closing: closing.signal }),
+  );
   const url = await listen(server, host, port);
 
   return {
@@ -49,12 +60,20 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       return url + (keyring.has('operator') ? signInLink(keyring, 'operator') : '/sign-in');
     },
     async close(): Promise<void> {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
+      closing.abort();
+      await drain(server);
       await board.close();
     },
   };
+}
+
+/** Lets the answers under way go out, and then cuts whatever is left. */
+async function drain(server: HttpServer): Promise<void> {
+  const sweep = setInterval(() => server.closeIdleConnections(), 20);
+  const cut = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+  await new Promise((resolve) => server.close(resolve));
+  clearInterval(sweep);
+  clearTimeout(cut);
 }
 
 const REMEDIES: Record<string, string> = {
@@ -64,7 +83,7 @@ const REMEDIES: Record<string, string> = {
 
 async function listen(server: HttpServer, host: string, port: number): Promise<string> {
   try {
-    await once(server.listen(port, host), 'listening');
+    await once(server.listen(port, host, BACKLOG), 'listening');
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
     const remedy = REMEDIES[code] ?? `set HOST to an address of this machine (${code})`;

@@ -4,6 +4,7 @@ import { delimiter, resolve } from 'node:path';
 const PROGRAMS = {
   chromium: { setting: 'STEPHERD_TEST_CHROMIUM', names: ['chromium', 'chromium-browser', 'google-chrome'] },
   python: { setting: 'STEPHERD_TEST_PYTHON', names: ['python3'] },
+  curl: { setting: 'STEPHERD_TEST_CURL', names: ['curl'] },
 };
 
 /**

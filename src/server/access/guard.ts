@@ -16,11 +16,20 @@ export function allow(keyring: Keyring, ...roles: Role[]): RequestHandler {
       response.set('WWW-Authenticate', 'Bearer');
       return sendProblem(response, 401, 'Sign in, or send a valid token as "Authorization: Bearer <token>".');
     }
-    if (!roles.includes(role)) return sendProblem(response, 403, `This needs the ${roles.join(' or ')} token.`);
+    if (!roles.includes(role)) return refuseRole(response, roles);
     response.locals.role = role;
     // A browser adds the cookie by itself, whichever page made the request.
     return bearer ? next() : refuseOtherSites(request, response, next);
   };
+}
+
+/** Narrows whom an earlier `allow` let through. */
+export function only(...roles: Role[]): RequestHandler {
+  return (_request, response, next) => (roles.includes(roleOf(response)) ? next() : refuseRole(response, roles));
+}
+
+function refuseRole(response: Response, roles: Role[]): void {
+  sendProblem(response, 403, `This needs the ${roles.join(' or ')} token.`);
 }
 
 /** Whom `allow` let through. */

@@ -1,4 +1,4 @@
-import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { createHmac, hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
 import { check, StepherdError } from '../../run/errors.ts';
 
@@ -40,7 +40,7 @@ export class Keyring {
     if (this.#tokens.size === 0) {
       const variables = ROLES.map(tokenVariable).join(', ');
       const message = `Nothing is served without a token. Set at least one of ${variables}: ${HOW_TO_MAKE}.`;
-      throw new StepherdError('invalid', message, { fields: [...ROLES] });
+      throw new StepherdError('invalid', message);
     }
   }
 
@@ -81,6 +81,6 @@ export function makeToken(): string {
 
 /** Compares digests, so that the time taken tells neither the secret's characters nor its length. */
 function isSame(given: string, secret: string): boolean {
-  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  const digest = (text: string): Buffer => hash('sha256', text, 'buffer');
   return timingSafeEqual(digest(given), digest(secret));
 }

@@ -1,0 +1,77 @@
+import { type RequestHandler, type Response, Router } from 'express';
+import { z } from 'zod';
+import type { Fleet } from '../../client/fleet.ts';
+import { check } from '../../run/errors.ts';
+import { allow, only, roleOf } from '../access/guard.ts';
+import type { Keyring } from '../access/tokens.ts';
+import { sendProblem } from '../problems.ts';
+import { readJsonBody } from './body.ts';
+import { describeApi } from './openapi.ts';
+import { PATH_PARAM, READERS, type Route } from './route.ts';
+import { ROUTES } from './table.ts';
+
+// Ignored, `POST /v1/pause?agent=refund` would pause every agent.
+const NO_QUERY = z.strictObject({});
+
+export function apiRoutes(fleet: Fleet, keyring: Keyring, closing: AbortSignal): Router {
+  // Before any route is matched, so that a stranger's path and body are never decoded.
+  const router = Router().use(['/v1', '/openapi.json'], allow(keyring, ...READERS));
+
+  for (const route of ROUTES) {
+    router[route.method](patternOf(route), only(...route.roles), handlerOf(route, fleet, closing));
+  }
+  for (const route of ROUTES) router.all(patternOf(route), refuseMethod(route));
+
+  let document: object | undefined;
+  return router
+    .get('/openapi.json', (_request, response) => {
+      document ??= describeApi(ROUTES);
+      response.json(document);
+    })
+    .use('/v1', (_request, response) => {
+      sendProblem(response, 404, 'There is no such route: see /openapi.json, and percent-encode any id in the path.');
+    });
+}
+
+function patternOf({ path }: Route): string {
+  return path.replace(PATH_PARAM, ':$1');
+}
+
+function handlerOf(route: Route, fleet: Fleet, closing: AbortSignal): RequestHandler {
+  return async (request, response) => {
+    const query = check(route.query ?? NO_QUERY, request.query, 'The query');
+    const given = route.body && (await readJsonBody(request, route));
+    const answer = await route.handle({
+      fleet,
+      role: roleOf(response),
+      params: request.params,
+      query,
+      body: route.body && !route.bodyUnchecked ? check(route.body, given, 'The body') : given,
+      request,
+      response,
+      stopSignal: () => stopSignal(response, closing),
+    });
+    if (route.answer) response.json(answer);
+    else if (route.events) response.end();
+    else response.status(204).end();
+  };
+}
+
+function stopSignal(response: Response, closing: AbortSignal): AbortSignal {
+  if (closing.aborted || response.closed) return AbortSignal.abort();
+  const stop = new AbortController();
+  const abort = (): void => {
+    closing.removeEventListener('abort', abort);
+    stop.abort();
+  };
+  closing.addEventListener('abort', abort);
+  response.once('close', abort);
+  return stop.signal;
+}
+
+function refuseMethod({ path }: Route): RequestHandler {
+  const methods = ROUTES.filter((route) => route.path === path).map(({ method }) => method.toUpperCase());
+  return (_request, response) => {
+    sendProblem(response.set('Allow', methods.join(', ')), 405, `Use ${methods.join(' or ')} here.`);
+  };
+}
