@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { ROUTES } from '../../src/server/api/table.ts';
 import { makeToken, startServer } from '../../src/server/index.ts';
+import { projectWith } from '../cli/project.ts';
 import { apiFleet } from './api-setup.ts';
 
 const idle = () => apiFleet({ workers: 0 });
@@ -67,4 +68,27 @@ test('the OpenAPI document needs a token, has every route, and refers only to sc
     expect(components.schemas).toHaveProperty(name);
   expect(components.schemas.Goal).toMatchObject({ required: ['agent', 'goal'], additionalProperties: false });
   expect(components.schemas.Run.required).toContain('output');
+});
+
+test('dev makes the tokens that are unset, and shows them only on a terminal', async () => {
+  const operator = makeToken();
+  const { fleet } = await idle();
+  const env = { REDIS_URL: fleet.redisUrl, PORT: '0', STEPHERD_OPERATOR_TOKEN: operator };
+  const { start } = await projectWith({
+    env,
+    files: { 'terminal.cjs': 'process.stdout.isTTY = true; process.stdout.hasColors = () => false;' },
+  });
+  const [piped, shown] = [start(['dev']), start(['dev'], { env: { NODE_OPTIONS: '--require ./terminal.cjs' } })];
+  const link = /(http:\S+)\/sign-in/;
+  const [[, url], [, producer]] = await Promise.all([
+    shown.says(link),
+    shown.says(/STEPHERD_PRODUCER_TOKEN=(\w+)/),
+    piped.says(link),
+  ]);
+
+  for (const token of [producer, operator]) {
+    expect((await fetch(`${url}/v1/runs`, { headers: { authorization: `Bearer ${token}` } })).status).toBe(200);
+  }
+  expect((await shown.stop()).stdout).not.toContain(operator);
+  expect((await piped.stop()).stdout).not.toContain('TOKEN');
 });

@@ -53,18 +53,16 @@ function describeRoute(route: Route): RouteConfig {
 }
 
 function statusesOf(route: Route): Record<number, string> {
-  return {
+  const usual: Record<number, string> = {
     [route.answer || route.events ? 200 : 204]: 'Done.',
     400: 'The request is not valid. `fields` names what is at fault.',
     401: 'The token is missing or unknown.',
     403: 'The token is of another role.',
-    ...(route.path.includes('{') ? { 404: 'Something that the path names does not exist.' } : {}),
-    ...(route.body
-      ? { 413: `The body is over ${formatBytes(mostBodyBytes(route))}, or a value is past its limit.` }
-      : {}),
     503: 'Redis is down or full. Try again.',
-    ...route.statuses,
   };
+  if (route.path.includes('{')) usual[404] = 'Something that the path names does not exist.';
+  if (route.body) usual[413] = `The body is over ${formatBytes(mostBodyBytes(route))}, or a value is past its limit.`;
+  return { ...usual, ...route.statuses };
 }
 
 function contentOf({ answer, events }: Route, status: number): ResponseConfig['content'] {

@@ -7,7 +7,7 @@ import { type Call, type Reason, type Run, type RunEvent, STATUSES } from '../..
 import type { Problem } from '../problems.ts';
 
 export const timeSchema = z.iso.datetime();
-export const jsonSchema = z.unknown() as z.ZodType<Json>;
+export const jsonSchema = z.unknown().refine((value) => value !== undefined) as z.ZodType<Json>;
 const jsonObject = z.record(z.string(), jsonSchema);
 const blocks = z.array(z.looseObject({ type: z.string() })) satisfies z.ZodType<Block[]>;
 const text = z.string().nullable();
