@@ -1,6 +1,7 @@
 import { Queue } from 'bullmq';
 import { connect, startWorker } from 'stepherd';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { projectWith } from '../cli/project.ts';
 import { projectOf } from '../docs/examples.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { restartableRedis, until } from '../support/processes.ts';
@@ -154,6 +155,28 @@ test('no goal is lost when Redis fills up, and then restarts', async () => {
   const { agents, deadLetters } = await fleet.status();
   expect(agents.find(({ agent }) => agent === 'unserved').runs.queued).toBe(1000);
   expect(deadLetters).toBe(0);
+});
+
+test('serve takes goals in and records webhooks with no worker, and the CLI shows no context', async () => {
+  const { fleet, goals } = await setUp({ workers: 0 });
+  const { cli, start } = await projectWith({ env: { REDIS_URL: fleet.redisUrl, PORT: '0' } });
+  await goals.add('goal', { ...GOAL, id: 'a' });
+  await goals.add('goal', { goal: 'For nobody', context });
+  expect((await cli(['status'])).stdout).toContain('2 goals waiting');
+
+  // Only workers post to the address.
+  const env = { STEPHERD_OPERATOR_TOKEN: 'a-token-for-this-test', STEPHERD_WEBHOOK_URL: fleet.claude.url };
+  const serve = start(['serve'], { env });
+  await drained(fleet);
+  await serve.says(/Serving/);
+  expect(await serve.stop()).toMatchObject({ status: 0 });
+
+  expect(await fleet.get('a')).toMatchObject({ status: 'queued' });
+  expect(await fleet.store.redis.zcard('{stepherd}:outbox')).toBe(1);
+  for (const { stdout } of await Promise.all([cli(['dlq', 'list']), cli(['dlq', 'list', '--json'])])) {
+    expect(stdout).toContain('For nobody');
+    expect(stdout).not.toContain(context.shop);
+  }
 });
 
 test("the manual's producer starts a run", async () => {
