@@ -7,6 +7,7 @@ import type { Keyring } from './access/tokens.ts';
 import { apiRoutes } from './api/router.ts';
 import { BOARD_PATH, type Board } from './board/board.ts';
 import { strictHeaders } from './headers.ts';
+import { pageRoutes } from './pages/routes.ts';
 import { answerErrors, sendProblem } from './problems.ts';
 
 interface Parts {
@@ -29,9 +30,9 @@ export function createApp({ fleet, keyring, board, logger, closing }: Parts): Ex
 
   app.use('/sign-out', allow(keyring, 'approver', 'operator'));
   app.use(signOutRoutes());
+  app.use(pageRoutes(fleet, keyring));
 
   app.use(allow(keyring, 'operator'));
-  app.get('/', (_request, response) => response.redirect(BOARD_PATH));
   app.use(BOARD_PATH, board.routes);
 
   app.use((_request, response) => sendProblem(response, 404, 'There is nothing at this address.'));

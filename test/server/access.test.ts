@@ -19,7 +19,7 @@ test('only the health checks and the sign-in form are served without the token',
   }
   for (const path of ['/', '/nothing', '/sign-out', `/board?token=${token}`])
     expect((await send(path)).status, path).toBe(401);
-  expect((await ask('/')).headers.get('location')).toBe('/board');
+  expect((await ask('/')).status).toBe(200);
   expect((await ask('/nothing')).status).toBe(404);
 });
 

@@ -1,3 +1,4 @@
+import { Queue } from 'bullmq';
 import { connect } from 'stepherd';
 import { expect, onTestFinished, test } from 'vitest';
 import { boardFleet, serve } from './setup.ts';
@@ -19,7 +20,7 @@ test('each job reads as agent, run, step and tools', async () => {
 test('an agent appears with its first goal, and shows when it is paused or has no worker', async () => {
   const fleet = await boardFleet();
   const { queue, queues } = await serve(fleet);
-  expect((await queues()).map(({ name }) => name)).toEqual(['dead letters', 'helper']);
+  expect((await queues()).map(({ name }) => name)).toEqual(['new goals', 'dead letters', 'helper']);
 
   await fleet.enqueue({ agent: 'triage', goal: 'Label it' });
   await fleet.pause('helper');
@@ -83,4 +84,40 @@ test("the board writes nothing to Redis, and never shows a run's context", async
   }
 
   expect(await writes()).toBe(before);
+});
+
+test("a step and a dead letter link to their run's page", async () => {
+  const fleet = await boardFleet();
+  const { ask, queue } = await serve(fleet);
+  await fleet.run('fail', { id: 'a/b?' });
+
+  for (const name of ['helper', 'dead letters']) {
+    await expect.poll(async () => (await queue(name)).jobs[0]?.externalUrl.href).toBe('/runs/a%2Fb%3F');
+  }
+  expect((await ask('/runs/a%2Fb%3F')).status).toBe(200);
+});
+
+test('the goals queue shows no context, even of a job whose data is not JSON', async () => {
+  const fleet = await boardFleet({ workers: 0 });
+  const goals = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  onTestFinished(() => goals.close());
+  await goals.pause();
+  await goals.add('goal', { agent: 'helper', id: 'ticket-81', goal: 'Look it up', context: { shop: 'harbour' } });
+  const broken = await goals.add('goal', {});
+  await fleet.store.redis.hset(goals.toKey(broken.id), 'data', '{"context":{"shop":"harbour"');
+  const { ask, queue } = await serve(fleet);
+
+  const { jobs } = await queue('new goals');
+
+  expect(jobs.map(({ data }) => data)).toEqual(
+    expect.arrayContaining([
+      { agent: 'helper', id: 'ticket-81', goal: 'Look it up' },
+      { problem: expect.stringContaining('not a JSON object') },
+    ]),
+  );
+  for (const path of jobs.flatMap(({ id }) => [id, `${id}/flow`, `${id}/logs`])) {
+    const response = await ask(`/board/api/queues/new goals/${path}`);
+    expect(response.status, path).toBe(200);
+    expect(await response.text()).not.toContain('harbour');
+  }
 });

@@ -1,25 +1,7 @@
-import { chromium } from 'playwright-core';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { needProgram } from '../support/programs.ts';
+import { openPage } from './browser.ts';
 import { boardFleet, serve } from './setup.ts';
-
-/** `faults` gathers scripts' errors, breaches of the content security policy, and requests to other hosts. */
-async function openPage(executablePath, { url }) {
-  const browser = await chromium.launch({ executablePath });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage({ locale: 'en-US' });
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content.Security.Policy/.test(line.text()) && faults.push(line.text()));
-  await page.route(
-    ({ origin }) => origin !== url,
-    (route) => {
-      faults.push(route.request().url());
-      return route.abort();
-    },
-  );
-  return { page, faults };
-}
 
 test('an operator signs in, lands on the queue they asked for, and signs out', async (context) => {
   const program = needProgram('chromium', context);
@@ -62,6 +44,8 @@ test('the link opens the board, where HTML in a run id or a message stays text',
   };
 
   await page.goto(server.signInUrl);
+  await page.getByRole('link', { name: 'Board' }).click();
+  await page.waitForURL(/board/);
   await page.getByRole('link', { name: 'helper' }).first().click();
   await expectAsText(`helper · ${id} · step 1`);
 

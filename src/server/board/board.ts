@@ -7,6 +7,7 @@ import { onlyReads } from '../access/guard.ts';
 import { boardHeaders } from '../headers.ts';
 import { sendProblem } from '../problems.ts';
 import { DeadLetterQueue } from './dead-letter-queue.ts';
+import { GoalsQueue } from './goals-queue.ts';
 import { StepsQueue } from './steps-queue.ts';
 
 export const BOARD_PATH = '/board';
@@ -18,16 +19,20 @@ export interface Board {
 
 const LOOK: UIConfig = {
   boardTitle: 'Stepherd',
-  miscLinks: [{ text: 'Sign out', url: '/sign-out' }],
+  miscLinks: [
+    { text: 'Overview', url: '/' },
+    { text: 'Sign out', url: '/sign-out' },
+  ],
   hideDocsLink: true,
   // Bull Board would list Redis's clients for each queue at each refresh. A queue's description counts its workers.
   showWorkers: false,
 };
 
-/** Bull Board, read-only, over each agent's steps and the dead letters. */
+/** Bull Board, read-only, over the goals queue, each agent's steps and the dead letters. */
 export function openBoard(fleet: Fleet): Board {
   const serverAdapter = new BoardApp().setBasePath(BOARD_PATH);
-  const queues = [new DeadLetterQueue(fleet.store)];
+  const goals = new GoalsQueue(fleet.store);
+  const queues = [goals, new DeadLetterQueue(fleet.store)];
   const { addQueue } = createBullBoard({ queues, serverAdapter, options: { uiConfig: LOOK } });
   const agents = new Map<string, StepsQueue>();
 
@@ -55,7 +60,7 @@ export function openBoard(fleet: Fleet): Board {
   return {
     routes,
     async close(): Promise<void> {
-      await Promise.all([...agents.values()].map((queue) => queue.close()));
+      await Promise.all([goals, ...agents.values()].map((queue) => queue.close()));
     },
   };
 }

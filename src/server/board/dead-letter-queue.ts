@@ -5,6 +5,7 @@ import { StepherdError } from '../../run/errors.ts';
 import type { DeadLetter } from '../../run/run.ts';
 import { findDeadLetter, groupDeadLetters, newestDeadLetters } from '../../store/dead-letters.ts';
 import type { Store } from '../../store/store.ts';
+import { runPath } from '../pages/paths.ts';
 
 /** Shows the dead letters, where they are, as a queue of failed jobs. */
 export class DeadLetterQueue extends BaseAdapter {
@@ -12,7 +13,14 @@ export class DeadLetterQueue extends BaseAdapter {
 
   constructor(store: Store) {
     // As "bullmq", it would be searched for flows.
-    super('bull', { readOnlyMode: true, description: 'Runs that failed. "stepherd dlq redrive" resumes them.' });
+    super('bull', {
+      readOnlyMode: true,
+      description: 'Runs that failed, goals that were rejected and webhooks that were not delivered.',
+      externalJobUrl: ({ data }) =>
+        data.run
+          ? { displayText: 'Run', href: runPath(data.run) }
+          : { displayText: 'Dead letters', href: '/dead-letters' },
+    });
     this.#store = store;
   }
 
@@ -64,7 +72,7 @@ export class DeadLetterQueue extends BaseAdapter {
   updateJobScheduler = refuse;
 }
 
-function toJob({ id, agent, reason, message, failedAt }: DeadLetter): QueueJob {
+function toJob({ id, kind, agent, reason, message, preview, failedAt }: DeadLetter): QueueJob {
   const time = Date.parse(failedAt);
   return {
     opts: {},
@@ -72,7 +80,7 @@ function toJob({ id, agent, reason, message, failedAt }: DeadLetter): QueueJob {
     toJSON: () => ({
       id: toJobId(id),
       name: `${agent} · ${id} · ${reason}`,
-      data: { agent, run: id, reason, message },
+      data: kind === 'run' ? { agent, run: id, reason, message } : { kind, agent, reason, message, preview },
       failedReason: message,
       timestamp: time,
       processedOn: time, // without it, Bull Board counts the duration from 1970

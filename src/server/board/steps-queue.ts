@@ -1,29 +1,21 @@
-import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
 import type { JobStatus, QueueJobJson } from '@bull-board/api/typings/app';
-import { Queue } from 'bullmq';
 import type { AgentStatus } from '../../client/status.ts';
 import type { StepJob, Store } from '../../store/store.ts';
 import type { JobSummary } from '../../worker/process-job.ts';
+import { runPath } from '../pages/paths.ts';
+import { ViewedQueue } from './viewed-queue.ts';
 
 /** One agent's steps queue, under the agent's name. */
-export class StepsQueue extends BullMQAdapter {
+export class StepsQueue extends ViewedQueue {
   /** As of the current request. An agent with no run and no worker left has none, and is not shown. */
   status: AgentStatus | undefined;
   readonly #agent: string;
-  readonly #queue: Queue;
 
   constructor(store: Store, agent: string) {
-    // Not `store.queue`, which writes the queue's settings as it opens.
-    const queue = new Queue(store.queueName(agent), {
-      connection: store.redis,
-      skipMetasUpdate: true,
-      skipWaitingForReady: true,
-      skipVersionCheck: true,
+    super(store, store.queueName(agent), {
+      externalJobUrl: ({ data }) => ({ displayText: 'Run', href: runPath(data.run) }),
     });
-    queue.on('error', () => {}); // the command that met it fails too
-    super(queue, { readOnlyMode: true });
     this.#agent = agent;
-    this.#queue = queue;
     this.setVisibilityGuard(() => this.status !== undefined);
     this.setFormatter('name', (job: QueueJobJson) => describeJob(agent, job.data, job.returnvalue));
     this.setFormatter('data', ({ run, step }: StepJob) => ({ agent, run, step }));
@@ -46,10 +38,6 @@ export class StepsQueue extends BullMQAdapter {
 
   override async isPaused(): Promise<boolean> {
     return this.status?.paused ?? false;
-  }
-
-  close(): Promise<void> {
-    return this.#queue.close();
   }
 }
 

@@ -1,0 +1,35 @@
+import { html } from 'hono/html';
+import { fingerprint } from '../../../run/json.ts';
+import type { PendingCall, Run } from '../../../run/run.ts';
+import { runPath, withQuery } from '../paths.ts';
+import { time } from './figures.ts';
+import { exact, type Markup, name } from './text.ts';
+import { badge } from './widgets.ts';
+
+/** A call that waits for a person, with all of its input and the form that decides it. The inbox names the run. */
+export function decisionCard(run: Run, { callId, tool, input, reason }: PendingCall, runName?: Markup): Markup {
+  const from = runName && 'inbox';
+  const button = (action: string, label: string, style = ''): Markup =>
+    html`<button class="${style}" formaction="${withQuery(`${runPath(run.id)}/${action}`, { call: callId, from })}">${label}</button>`;
+  const choices =
+    reason === 'approval'
+      ? html`<label class="wide">Reason, if you deny it<input name="reason" maxlength="10000" placeholder="The model reads this"></label>
+          ${button('approve', 'Approve', 'primary')}${button('deny', 'Deny', 'danger')}`
+      : html`<label class="wide">Its result, if it happened<input name="result" placeholder="JSON or text"></label>
+          ${button('happened', 'It happened')}${button('not-happened', 'It did not: run it again')}`;
+
+  // The disabled first button keeps Enter, pressed in a field, from approving.
+  return html`<article id="call-${fingerprint([run.id, callId])}" class="card flagged waiting stack">
+    <header class="row">
+      <h3><code>${name(tool)}</code></h3>
+      ${badge('waiting', reason === 'approval' ? 'needs approval' : 'may have happened')}
+      ${from && html`<p class="quiet end">${run.agent} · ${runName} · ${time(run.updatedAt)}</p>`}
+    </header>
+    ${exact(input)}
+    <form method="post" class="fields"><button disabled hidden></button>${nameField()}${choices}</form>
+  </article>`;
+}
+
+export function nameField(): Markup {
+  return html`<label>Your name<input name="by" required maxlength="256" placeholder="For the record"></label>`;
+}

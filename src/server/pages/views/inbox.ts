@@ -1,0 +1,45 @@
+import { html } from 'hono/html';
+import { z } from 'zod';
+import { readFields } from '../input.ts';
+import type { View } from '../layout.ts';
+import { decisionCard } from '../parts/decision.ts';
+import { name } from '../parts/text.ts';
+import { empty, pager, runLink } from '../parts/widgets.ts';
+import { withQuery } from '../paths.ts';
+
+export const NEEDS = [
+  {
+    reason: 'outcome_unknown',
+    title: 'Unknown outcomes',
+    hint: 'These writes were cut off. Check what became of each.',
+  },
+  { reason: 'approval', title: 'Approvals', hint: 'An approved call runs with exactly the input shown.' },
+] as const;
+
+const RUNS_A_SECTION = 20;
+
+const querySchema = z.object({
+  reason: z.enum(NEEDS.map(({ reason }) => reason)).optional(),
+  cursor: z.string().optional(),
+});
+
+/** It never refreshes by itself: another call could slide under a pointer that is about to approve. */
+export const inboxView: View = async (fleet, request, role) => {
+  const { reason: only, cursor } = readFields(querySchema, request.query);
+  const sections = await Promise.all(
+    NEEDS.filter(({ reason }) => !only || reason === only).map(async ({ reason, title, hint }) => {
+      const page = await fleet.list({ status: 'waiting', reason, limit: RUNS_A_SECTION, cursor });
+      if (page.items.length === 0 && !page.cursor) return false;
+      return html`<header class="row"><h2>${title}</h2><p class="quiet">${hint}</p></header>
+        ${page.items.map((run) => run.pending.map((call) => decisionCard(run, call, role === 'operator' ? runLink(run.id) : name(run.id))))}
+        ${pager({ Older: page.cursor && withQuery('/inbox', { reason, cursor: page.cursor }) })}`;
+    }),
+  );
+
+  return {
+    title: 'Inbox',
+    body: html`<h1>Inbox</h1>${
+      sections.some(Boolean) ? sections : empty('Nothing waits for you', 'Approvals and unknown outcomes appear here.')
+    }`,
+  };
+};

@@ -1,0 +1,135 @@
+import type { RequestHandler } from 'express';
+import { html } from 'hono/html';
+import { z } from 'zod';
+import type { Fleet, Timeline } from '../../../client/fleet.ts';
+import { StepherdError } from '../../../run/errors.ts';
+import { fingerprint } from '../../../run/json.ts';
+import { hasEnded, type Run } from '../../../run/run.ts';
+import { readFields } from '../input.ts';
+import type { View } from '../layout.ts';
+import { decisionCard, nameField } from '../parts/decision.ts';
+import { allInput, elapsed, money, number, plural, time } from '../parts/figures.ts';
+import { excerpt, type Markup, name } from '../parts/text.ts';
+import { eventEntry, openEntry } from '../parts/timeline.ts';
+import { pager, standing } from '../parts/widgets.ts';
+import { runPath, withQuery } from '../paths.ts';
+
+const EVENTS_A_PAGE = 50;
+
+const querySchema = z.object({ from: z.coerce.number().int().min(0).optional(), seen: z.string().optional() });
+
+export const runView: View = async (fleet, request) => {
+  const { from, seen } = readFields(querySchema, request.query);
+  const run = await fleet.get(request.params.id as string);
+  // Read before the timeline, so that a change between the two is fetched again rather than missed.
+  const version = fingerprint(run);
+  if (seen === version) return 'unchanged';
+  const timeline = await fleet.timeline(run.id);
+
+  return {
+    title: run.id,
+    refreshMs: hasEnded(run) ? 5000 : 1000,
+    version,
+    body: html`
+      <header id="heading" class="row">
+        <h1 class="id">${name(run.id)}</h1>${standing(run)}
+        <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a> · created ${time(run.createdAt)}</p>
+      </header>
+      ${totals(run)}
+      ${outcome(run)}
+      ${run.pending.map((call) => decisionCard(run, call))}
+      ${actions(run)}
+      ${entries(run, timeline, from)}`,
+  };
+};
+
+/** One event with nothing cut. `open` is the step under way, and `run` the run itself. */
+export function sendEvent(fleet: Fleet): RequestHandler {
+  return async (request, response) => {
+    const { id, event } = request.params as { id: string; event: string };
+    const whole = event === 'run' ? await fleet.get(id) : findEvent(await fleet.timeline(id), event);
+    if (!whole) throw new StepherdError('not_found', 'The run has no such event: reload its page.');
+    response.type('json').send(JSON.stringify(whole, null, 2));
+  };
+}
+
+function findEvent({ events, open }: Timeline, event: string): object | null | undefined {
+  return event === 'open' ? open : events.find(({ id }) => String(id) === event);
+}
+
+function eventPath(run: Run, event: number | 'open' | 'run'): string {
+  return `${runPath(run.id)}/events/${event}`;
+}
+
+function totals(run: Run): Markup {
+  const figures = {
+    Cost: money(run.costUsd),
+    Steps: number(run.steps),
+    'Tokens in': number(allInput(run.usage)),
+    'From the cache': number(run.usage.cache_read_input_tokens),
+    'Tokens out': number(run.usage.output_tokens),
+    'Tool errors': number(run.toolErrors),
+    Took: hasEnded(run) ? elapsed(Math.max(0, Date.parse(run.updatedAt) - Date.parse(run.createdAt))) : '…',
+  };
+  return html`<dl id="totals" class="card totals">${Object.entries(figures).map(
+    ([label, figure]) => html`<div><dt class="label">${label}</dt><dd>${figure}</dd></div>`,
+  )}</dl>`;
+}
+
+function outcome(run: Run): Markup | false {
+  const told = {
+    [hasEnded(run) ? 'Why it stopped' : 'Why it waits']: run.pending.length === 0 ? run.message : null,
+    Answer: run.output,
+    'Left unresolved': run.unresolved,
+    'Not read yet': run.unread > 0 ? plural(run.unread, 'follow-up') : null,
+  };
+  const parts = Object.entries(told)
+    .filter(([, value]) => value !== null)
+    .map(
+      ([label, value]) =>
+        html`<div><p class="label">${label}</p>${excerpt(value, eventPath(run, 'run'), 'prose')}</div>`,
+    );
+  return parts.length > 0 && html`<section id="outcome" class="card flagged stack ${run.status}">${parts}</section>`;
+}
+
+function actions(run: Run): Markup {
+  const action = (path: string, title: string, fields: Markup): Markup =>
+    html`<details id="${path}" name="action"><summary class="button">${title}</summary>
+      <form class="card fields" method="post" action="${runPath(run.id)}/${path}">${fields}</form></details>`;
+  const redrive = html`<label>New limit, in dollars<input name="maxUsd" type="number" min="0" step="any" placeholder="Unchanged"></label>
+    <label class="wide">Begin<select name="restart"><option value="false">at the step that failed</option><option value="true">again from the goal</option></select></label>
+    <button class="primary">Redrive the run</button>`;
+  const send = html`<label class="wide">Message to the agent<textarea name="text" rows="2" required></textarea></label>
+    <button class="primary">Send</button>`;
+  const cancel = html`${nameField()}<label class="wide">Reason<input name="reason" maxlength="10000"></label>
+    <button class="danger">Cancel the run</button>`;
+
+  return html`<div id="actions" class="actions" data-parts>
+    ${run.status === 'failed' && action('redrive', 'Redrive…', redrive)}
+    ${action('send', 'Follow up…', send)}
+    ${!hasEnded(run) && action('cancel', 'Cancel…', cancel)}
+  </div>`;
+}
+
+/** A page of the timeline: by default its end, which then follows the run. */
+function entries(run: Run, { events, open }: Timeline, from?: number): Markup {
+  const last = Math.max(0, events.length - EVENTS_A_PAGE);
+  const start = Math.min(from ?? last, last);
+  const page = (from?: number): string => withQuery(runPath(run.id), { from });
+  const shown = events.slice(start, start + EVENTS_A_PAGE);
+  return html`
+    <header id="earlier" class="row">
+      <h2>Timeline</h2>
+      ${last > 0 && html`<span class="quiet">${number(start + 1)} to ${number(start + shown.length)} of ${plural(events.length, 'event')}</span>`}
+      ${pager({
+        First: start > 0 && page(0),
+        Earlier: start > 0 && page(Math.max(0, start - EVENTS_A_PAGE)),
+        Later: start < last && page(start + EVENTS_A_PAGE),
+        Latest: start < last && page(),
+      })}
+    </header>
+    <ol id="timeline" class="timeline" data-parts>
+      ${shown.map((event) => eventEntry(event, eventPath(run, event.id)))}
+      ${open && start === last && openEntry(open, eventPath(run, 'open'))}
+    </ol>`;
+}
