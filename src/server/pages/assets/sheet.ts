@@ -81,7 +81,7 @@ button, .button { display: inline-block; padding-inline: 1rem; font-weight: 600;
 button:hover, .button:hover { border-color: var(--quiet); text-decoration: none; }
 .primary { border-color: var(--accent); background: var(--accent); color: var(--on-accent); }
 .danger { color: var(--alert); }
-.filters { display: grid; grid-template-columns: 3fr 2fr; gap: .75rem 2.5rem; }
+.filters { display: grid; align-items: end; grid-template-columns: 3fr 2fr; gap: .75rem 2.5rem; }
 .pager { display: flex; justify-content: end; gap: .5rem; }
 .actions { display: flex; flex-wrap: wrap; gap: .5rem; }
 .actions [open] { flex-basis: 100%; }
@@ -112,8 +112,10 @@ button:hover, .button:hover { border-color: var(--quiet); text-decoration: none;
 
 @media (max-width: 64rem) { .plots { grid-template-columns: 1fr 1fr; } }
 @media (max-width: 48rem) {
-  #top nav { order: 1; flex-basis: 100%; justify-content: space-between; gap: .625rem; font-size: .8125rem; }
-  #top nav a { padding-top: .25rem; }
+  #top nav { order: 1; flex-basis: 100%; flex-wrap: wrap; gap: 0 1rem; }
+  #top nav a { padding: .375rem 0; }
+  [method=post] label.wide { flex-basis: 100%; }
+  td code.quiet { display: block; }
   .filters { grid-template-columns: 1fr; }
   .plots { gap: .5rem; }
   .plot strong { display: block; font-size: 1.375rem; }

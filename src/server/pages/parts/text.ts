@@ -7,6 +7,7 @@ const UNSEEN = /((?:(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800
 const UNSEEN_IN_A_LINE = /((?:(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
 
 const EXCERPT_CHARS = 2000;
+const LINE_CHARS = 60;
 
 /** An id or a name, which cannot disturb the text around it. */
 export function name(text: string): Markup {
@@ -25,12 +26,18 @@ export function exact(value: unknown): Markup {
 
 /** The start of any value, and a link to the rest. */
 export function excerpt(value: unknown, wholePath: string, style: 'code' | 'prose' = 'code'): Markup {
-  const text = typeof value === 'string' ? value : JSON.stringify(value, null, 2);
+  const text = typeof value === 'string' ? value : layOut(value);
   const rest = text.length - EXCERPT_CHARS;
   const start = reveal(text.slice(0, EXCERPT_CHARS).toWellFormed());
   return html`<pre class="${typeof value === 'string' ? style : 'code'}">${start}</pre>${
     rest > 0 && html`<a class="more" href="${wholePath}">${rest.toLocaleString('en-US')} more characters</a>`
   }`;
+}
+
+/** Indented, unless it fits on a line or is too long to show whole anyway. */
+function layOut(value: unknown): string {
+  const compact = JSON.stringify(value);
+  return compact.length <= LINE_CHARS || compact.length > EXCERPT_CHARS ? compact : JSON.stringify(value, null, 2);
 }
 
 /** Names each character that a reader could not see. */

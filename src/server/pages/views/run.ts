@@ -66,7 +66,7 @@ function totals(run: Run): Markup {
     Cost: money(run.costUsd),
     Steps: number(run.steps),
     'Tokens in': number(allInput(run.usage)),
-    'From the cache': number(run.usage.cache_read_input_tokens),
+    Cached: number(run.usage.cache_read_input_tokens),
     'Tokens out': number(run.usage.output_tokens),
     'Tool errors': number(run.toolErrors),
     Took: hasEnded(run) ? elapsed(Math.max(0, Date.parse(run.updatedAt) - Date.parse(run.createdAt))) : '…',
