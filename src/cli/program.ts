@@ -62,6 +62,9 @@ export function buildProgram(): Command {
     .command('worker')
     .description('serve the agents of jobs/ until stopped')
     .option(...CONCURRENCY_FLAG)
+    .option(...HOST_FLAG)
+    .option('--port <port>', 'serve health checks and metrics here (default: PORT, or else none)')
+    .option('--no-port', 'listen on no port, even if PORT is set')
     .action(lazily(async () => (await import('./commands/worker.ts')).worker));
   program
     .command('serve')

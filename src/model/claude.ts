@@ -38,7 +38,8 @@ export class Claude implements Model {
       return;
     }
     this.#transport = new Transport();
-    const client = new Anthropic({ apiKey, baseURL: baseUrl, fetch: this.#transport.fetch });
+    // The SDK sees neither our body nor the reply, so its spans would only be poorer twins of the worker's.
+    const client = new Anthropic({ apiKey, baseURL: baseUrl, fetch: this.#transport.fetch, openTelemetry: false });
     if (!client.apiKey && !client.authToken) {
       throw new StepherdError(
         'no_api_key',

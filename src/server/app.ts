@@ -1,4 +1,4 @@
-import express, { type Express, Router } from 'express';
+import express, { type Express } from 'express';
 import type { Fleet } from '../client/fleet.ts';
 import type { Logger } from '../run/log.ts';
 import { allow } from './access/guard.ts';
@@ -7,6 +7,8 @@ import type { Keyring } from './access/tokens.ts';
 import { apiRoutes } from './api/router.ts';
 import { BOARD_PATH, type Board } from './board/board.ts';
 import { strictHeaders } from './headers.ts';
+import { healthRoutes } from './health.ts';
+import { answerMetrics } from './metrics.ts';
 import { pageRoutes } from './pages/routes.ts';
 import { answerErrors, sendProblem } from './problems.ts';
 
@@ -28,6 +30,8 @@ export function createApp({ fleet, keyring, board, logger, closing }: Parts): Ex
   app.use(healthRoutes(fleet));
   app.use(signInRoutes(keyring, logger));
 
+  app.get('/metrics', allow(keyring, 'metrics', 'operator'), answerMetrics(fleet));
+
   app.use('/sign-out', allow(keyring, 'approver', 'operator'));
   app.use(signOutRoutes());
   app.use(pageRoutes(fleet, keyring));
@@ -38,16 +42,4 @@ export function createApp({ fleet, keyring, board, logger, closing }: Parts): Ex
   app.use((_request, response) => sendProblem(response, 404, 'There is nothing at this address.'));
   app.use(answerErrors(logger));
   return app;
-}
-
-function healthRoutes({ store }: Fleet): Router {
-  return Router()
-    .get('/healthz', (_request, response) => response.json({ status: 'ok' }))
-    .get('/readyz', async (_request, response) => {
-      // Anyone may ask, so the answer does not say where Redis is.
-      await store.redis.ping().then(
-        () => response.json({ status: 'ok' }),
-        () => sendProblem(response, 503, 'Redis does not answer.'),
-      );
-    });
 }

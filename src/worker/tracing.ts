@@ -4,6 +4,7 @@ import {
   type Context,
   context,
   isSpanContextValid,
+  type ProxyTracerProvider,
   ROOT_CONTEXT,
   type Span,
   SpanKind,
@@ -54,6 +55,12 @@ export function traceStep<Worked extends { next: Next }>(
     describeNext(span, worked.next);
     return worked;
   });
+}
+
+/** Has the registered SDK, if there is one, send the spans that it still holds. The API has no call for this. */
+export async function flushSpans(): Promise<void> {
+  const provider = (trace.getTracerProvider() as ProxyTracerProvider).getDelegate();
+  await (provider as { forceFlush?(): Promise<void> }).forceFlush?.();
 }
 
 function describeNext(span: Span, next: Next): void {

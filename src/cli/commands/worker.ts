@@ -1,22 +1,61 @@
+import { connect } from '../../client/connect.ts';
+import type { Logger } from '../../run/log.ts';
 import { describeRedis } from '../../store/connection.ts';
+import type { Worker } from '../../worker/start-worker.ts';
+import { flushSpans } from '../../worker/tracing.ts';
 import { loadAgents } from '../jobs.ts';
 import { makeLogger } from '../log.ts';
 import { startOwnWorker } from '../own-worker.ts';
 import { requireRedisUrl } from '../redis.ts';
-import { readSettings, type SettingFlags } from '../settings.ts';
+import { readSettings, type SettingFlags, type Settings } from '../settings.ts';
 import { stopped, stopSignal } from '../signals.ts';
 
-export async function worker(flags: SettingFlags): Promise<void> {
+/** `--no-port` makes it false. */
+type Flags = Omit<SettingFlags, 'port'> & { port?: string | false };
+
+export async function worker({ port, ...flags }: Flags): Promise<void> {
   const stop = stopSignal();
-  const settings = readSettings(flags);
+  const settings = readSettings({ ...flags, port: port || undefined });
   const redisUrl = requireRedisUrl(settings, 'worker');
   const logger = makeLogger(settings.logLevel);
-  const worker = await startOwnWorker(await loadAgents(settings.jobs), redisUrl, settings, logger);
-  logger.info({ redis: describeRedis(redisUrl), namespace: settings.namespace }, 'Using Redis');
-  // For a parent that listens, such as `stepherd dev`.
-  if (process.connected) process.send?.('ready');
+  const agents = await loadAgents(settings.jobs);
 
-  await stopped(stop);
-  logger.info({ worker: worker.id }, 'Finishing the steps under way');
-  await worker.close({ graceMs: settings.graceMs });
+  let worker: Worker | undefined;
+  const whyNotReady = (): string | undefined => {
+    if (stop.aborted) return 'The worker is stopping.';
+    return worker ? undefined : 'The worker is starting.';
+  };
+  // The default port is not a worker's. It opens first, so that one in use is found before any step is taken.
+  const closePort = (port ?? process.env.PORT?.trim()) ? await openPort(settings, logger, whyNotReady) : undefined;
+  try {
+    worker = await startOwnWorker(agents, redisUrl, settings, logger);
+    logger.info({ redis: describeRedis(redisUrl), namespace: settings.namespace }, 'Using Redis');
+    // For a parent that listens, such as `stepherd dev`.
+    if (process.connected) process.send?.('ready');
+
+    await stopped(stop);
+    logger.info({ worker: worker.id }, 'Finishing the steps under way');
+    await worker.close({ graceMs: settings.graceMs });
+    await flushSpans().catch((error) => logger.warn({ cause: String(error) }, 'Could not send the last spans'));
+  } finally {
+    await closePort?.();
+  }
+}
+
+async function openPort(
+  { redisUrl, namespace, host, port, metricsToken, operatorToken }: Settings,
+  logger: Logger,
+  whyNotReady: () => string | undefined,
+): Promise<() => Promise<void>> {
+  // Loaded here, so that a worker without a port never loads express.
+  const { startProbeServer } = await import('../../server/probe.ts');
+  // A client's connection fails at once while Redis is away, where the worker's own would wait.
+  const fleet = await connect({ redisUrl, namespace, logger });
+  const tokens = { metrics: metricsToken, operator: operatorToken };
+  const server = await startProbeServer({ fleet, host, port, tokens, logger, whyNotReady }).catch(async (error) => {
+    await fleet.close();
+    throw error;
+  });
+  logger.info({ url: server.url, metrics: Boolean(metricsToken ?? operatorToken) }, 'Serving health checks');
+  return () => server.close().then(() => fleet.close());
 }

@@ -68,7 +68,10 @@ export class Reloader {
   }
 
   async #replace(): Promise<boolean> {
-    const worker = fork(MAIN, ['worker'], { env: this.#env, stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
+    const worker = fork(MAIN, ['worker', '--no-port'], {
+      env: this.#env,
+      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    });
     this.#alive.add(worker);
     const started = await new Promise<boolean>((settle) => {
       worker.on('message', (message) => message === 'ready' && settle(true));
