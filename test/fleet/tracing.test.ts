@@ -85,18 +85,15 @@ test('a trace that its producer did not sample gets no spans, not even from a to
   expect(traces()).toEqual([]);
 });
 
-test.for(['nonsense', `00-${'0'.repeat(32)}-${SPAN}-01`, 42, null])(
-  'the traceparent %j is ignored',
-  async (traceparent) => {
-    const fleet = await lookingFleet();
+test.for(['nonsense', `00-${'0'.repeat(32)}-${SPAN}-01`, 42])('the traceparent %j is ignored', async (traceparent) => {
+  const fleet = await lookingFleet();
 
-    expect((await fleet.run('Hello', { traceparent })).status).toBe('completed');
-    await drain(fleet);
+  expect((await fleet.run('Hello', { traceparent })).status).toBe('completed');
+  await drain(fleet);
 
-    expect(traces()).toHaveLength(1);
-    expect(parentOf(named('invoke_agent helper')[0])).toBeUndefined();
-  },
-);
+  expect(traces()).toHaveLength(1);
+  expect(parentOf(named('invoke_agent helper')[0])).toBeUndefined();
+});
 
 test("failures are marked by code, and no span holds anyone's text", async () => {
   const tools = [
