@@ -1,15 +1,16 @@
 import { isGuarded } from '../agent/tool.ts';
+import { fingerprint, type JsonObject, toJson } from '../run/json.ts';
 import { attempt } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
-import { type Admitted, type CallResult, contextOf, refuse } from './checks.ts';
+import { type Admitted, admit, type CallResult, contextOf, refuse } from './checks.ts';
 import type { Waiting } from './ports.ts';
 import { replay, writeOf } from './writes.ts';
 
 /** Lets an admitted call through if it needs no approval, or has it. */
 export async function checkApproval(call: Admitted): Promise<Admitted | CallResult> {
   const { tool, use, step, record } = call;
-  const { asked = false, decisions = [] } = step.open?.marks.get(use.id) ?? {};
-  if (decisions.some(({ kind }) => kind === 'approved')) return call;
+  const { asked, decisions = [] } = step.open?.marks.get(use.id) ?? {};
+  if (decisions.some(({ kind }) => kind === 'approved')) return asApproved(call, asked as JsonObject);
 
   const denial = decisions.find(({ kind }) => kind === 'denied');
   if (denial)
@@ -35,11 +36,26 @@ export async function checkApproval(call: Admitted): Promise<Admitted | CallResu
   const pending = {
     callId: use.id,
     tool: use.name,
-    input: use.input,
+    input: asked ?? shownInput(call),
     reason: 'approval',
     timeoutMs: tool.approvalTimeoutMs,
   } as const;
   return { kind: 'wait', ...awaitApprovals([pending]) };
+}
+
+/** What would run, with the schema's defaults and transforms, and not only what the model wrote. */
+function shownInput({ input, use }: Admitted): JsonObject {
+  const json = toJson(input);
+  return typeof json === 'object' && json !== null && !Array.isArray(json) ? json : use.input;
+}
+
+/** A default or a deploy can make the same call parse differently now. Only what the person saw may run. */
+async function asApproved(call: Admitted, approved: JsonObject): Promise<Admitted | CallResult> {
+  const isApproved = (again: Admitted): boolean => fingerprint(shownInput(again)) === fingerprint(approved);
+  if (isApproved(call)) return call;
+  const again = await admit(call.tool, { ...call, use: { ...call.use, input: approved } });
+  if (again.kind !== 'admitted' || isApproved(again)) return again;
+  return refuse(callError('denied', 'The tool has changed since this call was approved. Make the call again.'), call);
 }
 
 export function awaitApprovals(pending: NonNullable<Waiting['pending']>): Waiting {

@@ -14,6 +14,8 @@ export class History {
   isOpened = false;
   /** The latest kept reply: its place in `messages`, and its note. */
   #reply?: { index: number; note?: Buffer };
+  /** Follow-ups that the model has not replied to, which a restart keeps. */
+  #unanswered: Buffer[] = [];
   readonly #calls: Call[] = [];
   #callsRead = 0;
   #callsBeforeRestart = 0;
@@ -26,7 +28,7 @@ export class History {
       case 'goal':
       case 'restart':
         // Made from the goal rather than stored, so that a large goal is kept once.
-        this.messages = [encode(userMessage(toContent(this.goal())))];
+        this.messages = [encode(userMessage(toContent(this.goal()))), ...this.#unanswered];
         this.isOpened = false;
         this.#reply = undefined;
         break;
@@ -36,6 +38,9 @@ export class History {
         break;
       case 'user':
         this.messages.push(entry);
+        break;
+      case 'message':
+        this.#unanswered.push(this.messages.at(-1) as Buffer);
         break;
       case 'assistant':
         this.#addReply(entry);
@@ -75,6 +80,7 @@ export class History {
   #addReply(entry: Buffer): void {
     this.#reply = { index: this.messages.push(entry) - 1 };
     this.isOpened = true;
+    this.#unanswered = [];
     const { content }: Message = JSON.parse(entry.toString());
     for (const block of content) if (isToolUse(block)) this.callIds.add(block.id);
   }

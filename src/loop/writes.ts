@@ -16,12 +16,15 @@ const STALE_INTENT_MS = 2000;
 /** Runs a `keyed` or `once` call, between an intent and a saved outcome, so that it is never made twice. */
 export async function runGuarded(call: Admitted): Promise<CallResult> {
   const write = writeOf(call);
+  const stragglers = new Stragglers(call, write, performance.now());
   for (let rounds = 1; ; rounds += 1) {
-    const result = await beginAndPerform(call, write);
+    const result = await beginAndPerform(call, write, stragglers);
     if (result.kind !== 'wait' || result.reason !== 'outcome_unknown') return result;
 
     const found = await reconcile(call, write);
-    if (found === 'unsure' || (found === 'not_happened' && rounds === MOST_ATTEMPTS)) return result;
+    // "Not yet" is all that a service can say of an attempt that is still running here.
+    const mayRerun = rounds < MOST_ATTEMPTS && !stragglers.running;
+    if (found === 'unsure' || (found === 'not_happened' && !mayRerun)) return result;
     if (found === 'not_happened') await call.record.forgetWrite(write);
     else return finish(call, write, found);
   }
@@ -39,7 +42,7 @@ export function writeOf(call: Admitted): Write {
   };
 }
 
-async function beginAndPerform(call: Admitted, write: Write): Promise<CallResult> {
+async function beginAndPerform(call: Admitted, write: Write, stragglers: Stragglers): Promise<CallResult> {
   const { use, step, tool, record } = call;
   if (step.signal.aborted) return { kind: 'interrupted' };
   const asked = Date.now();
@@ -49,7 +52,7 @@ async function beginAndPerform(call: Admitted, write: Write): Promise<CallResult
 
   switch (state.kind) {
     case 'go':
-      return perform(call, write, state.rerun);
+      return perform(call, write, stragglers, state.rerun);
     case 'interrupted':
       return state;
     case 'unknown':
@@ -67,11 +70,10 @@ async function beginAndPerform(call: Admitted, write: Write): Promise<CallResult
   }
 }
 
-async function perform(call: Admitted, write: Write, rerun: boolean): Promise<CallResult> {
+async function perform(call: Admitted, write: Write, stragglers: Stragglers, rerun: boolean): Promise<CallResult> {
   const { use, step, tool } = call;
   const started = performance.now();
   const run = execution(call, () => write.key);
-  const stragglers = new Stragglers(call, write, started);
   let inDoubt = rerun;
 
   for (let attempts = 1; ; attempts += 1) {

@@ -3,7 +3,7 @@
  * other entry is a note, which explains the messages since the note before it and repeats nothing that they hold.
  */
 import { type Block, type Content, isToolUse, type Message, type ToolUse, textsOf } from './content.ts';
-import type { Json } from './json.ts';
+import type { Json, JsonObject } from './json.ts';
 import type { Call, CallError, Decision, Reason, RunEvent, Status, Step, Usage } from './run.ts';
 
 export type Note = { at: number } & (
@@ -50,8 +50,8 @@ export type StoredDecision = Omit<Decision, 'at'> & { at: number };
 
 /** What has been said about a call of the open step, apart from its outcome. */
 export interface Marks extends Pick<CallNote, 'decisions' | 'doubt'> {
-  /** A person has been asked to approve it. */
-  asked?: boolean;
+  /** The input that a person has been asked to approve. */
+  asked?: JsonObject;
 }
 
 export function withMarks(outcome: CallOutcome, marks?: Marks): CallOutcome {

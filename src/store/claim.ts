@@ -180,7 +180,7 @@ export function parseOpenStep(flat: string[]): OpenStep | undefined {
     [...fields].filter(([name]) => name.startsWith(prefix)).map(([name, value]) => [name.slice(prefix.length), value]);
   const marks = new Map<string, Marks>();
   const mark = (callId: string, more: Marks): unknown => marks.set(callId, { ...marks.get(callId), ...more });
-  for (const [callId] of under('deadline:')) mark(callId, { asked: true });
+  for (const [callId, pending] of under('asked:')) mark(callId, { asked: JSON.parse(pending).input });
   for (const [callId, decisions] of under('decisions:')) mark(callId, { decisions: JSON.parse(`[${decisions}]`) });
   for (const [callId, doubt] of under('doubt:')) mark(callId, { doubt });
   return {

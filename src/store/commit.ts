@@ -78,10 +78,10 @@ const COMMIT = script(
     finishCancelled(run)
     return 'cancelled'
   elseif next.kind == 'end' then
-    local unread, inbox = unpack(redis.call('HMGET', run.key, 'unread', 'inbox'))
+    local unread = redis.call('HGET', run.key, 'unread')
     finish(run, next.status, next.reason, next.message, next.detail)
     -- A follow-up raced the end. If this run could not reach it, it would only fail again.
-    if unread and inbox ~= 'after_turn' and next.reason ~= 'internal_error' then followUp(run) end
+    if unread and next.reason ~= 'internal_error' then followUp(run) end
   elseif next.kind == 'back' then
     if next.wasIdle then setStatus(run, 'queued') end
   elseif next.kind == 'continue' or (run.signals ~= signals and next.reason ~= 'retry') then
@@ -95,6 +95,7 @@ const COMMIT = script(
       if next.detail then redis.call('HSET', step, 'doubt:' .. call.id, next.detail) end
       if next.reason == 'approval' then
         -- The first time counts: a run can be woken, and parked again, while a call waits.
+        redis.call('HSETNX', step, 'asked:' .. call.id, call.json)
         redis.call('HSETNX', step, 'deadline:' .. call.id, call.timeoutMs and now() + call.timeoutMs or 'never')
         local deadline = tonumber(redis.call('HGET', step, 'deadline:' .. call.id))
         if deadline then next.forMs = math.min(next.forMs or math.huge, deadline - now()) end

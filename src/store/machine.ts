@@ -14,7 +14,7 @@ import { RUN_ROW } from './run-row.ts';
  *
  *   run:<id>       hash  status, totals, the one job that may act, and the claim that owns it
  *   journal:<id>   list  the goal, the transcript and notes on it; append-only
- *   step:<id>      hash  the open step: `reply`, and by call `intent:`, `outcome:`, `deadline:`, `decisions:`, `doubt:`
+ *   step:<id>      hash  the open step: `reply`, and by call `intent:`, `outcome:`, `asked:`, `deadline:`, `decisions:`, `doubt:`
  *   pending:<id>   hash  `<reason>:<call>` → a call that waits for a person
  *   verdicts:<id>  hash  the same fields → what was decided, so that it can be repeated
  *   inbox:<id>     list  follow-ups that have not reached the journal
@@ -195,6 +195,8 @@ local function finish(run, status, reason, message, detail)
     if call then message = (message or '') .. ' The call ' .. call .. ' had begun, and may have happened.' end
   end
   dropJob(run)
+  -- An owner that is still set has not committed, and may have been asking the model.
+  if not run.open and redis.call('HEXISTS', run.key, 'owner') == 1 then redis.call('HINCRBY', run.key, 'lost', 1) end
   redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume')
   if redis.call('HGET', run.key, 'inbox') == 'after_end' then redis.call('HDEL', run.key, 'inbox') end
   redis.call('DEL', P .. 'pending:' .. run.id)
@@ -222,6 +224,7 @@ local function abandon(run)
 end
 
 local function followUp(run)
+  redis.call('HDEL', run.key, 'inbox')
   abandon(run)
   reopen(run)
 end

@@ -65,6 +65,7 @@ export const refund = defineTool({
 });
 
 function centsRefunded(calls: readonly Call[]): number {
-  const refunds = calls.filter(({ tool, error }) => tool === 'refund' && !error);
+  // One whose outcome is unknown may have been paid.
+  const refunds = calls.filter(({ tool, error }) => tool === 'refund' && (!error || error.code === 'outcome_unknown'));
   return refunds.reduce((sum, { input }) => sum + Number(input.cents), 0);
 }

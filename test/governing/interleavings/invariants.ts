@@ -20,8 +20,10 @@ export const INVARIANTS = {
   'no accepted message is lost, doubled or reordered': (world) =>
     inEachRun(world, ({ id }, events) => {
       const [sent, recorded] = [world.messages.get(id), textsOf(events)];
-      // A restart begins a new conversation.
-      const owed = textsOf(events.slice(events.findLastIndex(({ type }) => type === 'restart') + 1));
+      // A restart begins a new conversation, with only the messages that had no reply yet.
+      const restart = events.findLastIndex(({ type }) => type === 'restart');
+      const answered = events.slice(0, restart + 1).findLastIndex(({ step }) => step && !step.dropped);
+      const owed = textsOf(events.slice(answered + 1));
       const read = mostReadBy(world.fleet.claude, id, sent.at(-1));
       return isDeepStrictEqual([recorded, read], [sent, owed]) ? [] : [{ id, sent, recorded, owed, read }];
     }),
