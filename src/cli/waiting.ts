@@ -2,11 +2,11 @@ import { Console } from 'node:console';
 import type { Agent } from '../agent/agent.ts';
 import type { Fleet } from '../client/fleet.ts';
 import { StepherdError } from '../run/errors.ts';
+import { dollars, plural } from '../run/figures.ts';
 import { needsPerson, type Run } from '../run/run.ts';
 import { EXIT } from './exit.ts';
 import { type Followed, followRun } from './follow.ts';
 import { makeLogger } from './log.ts';
-import { count, dollars } from './print/figures.ts';
 import { note, paint, print, printJson, tell, warn } from './print/terminal.ts';
 import { clean } from './print/text.ts';
 import type { SettingFlags, Settings } from './settings.ts';
@@ -66,7 +66,7 @@ export async function agentsToServe(
 
 function report(run: Run, flags: WaitFlags): void {
   if (run.unresolved) tell(`${paint('bold', 'Unresolved')}  ${clean(run.unresolved)}`);
-  note(`${count(run.steps, 'step')} · ${dollars(run.costUsd)} · ${suggest(flags, 'show', [run.id])}`);
+  note(`${plural(run.steps, 'step')} · ${dollars(run.costUsd)} · ${suggest(flags, 'show', [run.id])}`);
   if (run.status === 'failed') {
     const when =
       run.reason === 'max_usd' ? 'To go on, add a higher --max-usd to' : 'Once the cause is fixed, resume it with';

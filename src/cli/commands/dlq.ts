@@ -1,10 +1,10 @@
 import type { BulkResult, RedriveOptions, Selection } from '../../client/dead-letters.ts';
 import { StepherdError } from '../../run/errors.ts';
+import { ago, plural } from '../../run/figures.ts';
 import type { DeadLetterFilter, DeadLetterGroup } from '../../store/dead-letters.ts';
 import { readRun } from '../../store/runs.ts';
 import { obstacleOf } from '../follow.ts';
 import { printBulk } from '../print/bulk.ts';
-import { ago, count } from '../print/figures.ts';
 import { note, paint, print, printJson, warn } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
 import { withFleet } from '../redis.ts';
@@ -45,7 +45,7 @@ export async function remove(ids: string[], flags: Flags & Selection): Promise<v
 
 function formatGroup({ agent, reason, count: letters, firstSeen, lastSeen, sample }: DeadLetterGroup): string {
   return [
-    `${paint('bold', agent)}  ${paint('red', reason)}  ${count(letters, 'dead letter')}`,
+    `${paint('bold', agent)}  ${paint('red', reason)}  ${plural(letters, 'dead letter')}`,
     paint('dim', `  first seen ${ago(firstSeen)}, last seen ${ago(lastSeen)}`),
     `  ${paint('cyan', oneLine(sample.id, Number.POSITIVE_INFINITY))}  ${oneLine(sample.message, 300)}`,
     ...(sample.preview ? [paint('dim', `  ${oneLine(sample.preview, 300)}`)] : []),

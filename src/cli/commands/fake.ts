@@ -1,6 +1,6 @@
+import { plural } from '../../run/figures.ts';
 import { loadScript } from '../../testing/claude/script-file.ts';
 import { startFakeClaude } from '../../testing/claude/server.ts';
-import { count } from '../print/figures.ts';
 import { note, print } from '../print/terminal.ts';
 import { stopped, stopSignal } from '../signals.ts';
 
@@ -8,7 +8,7 @@ export async function fake(path: string, { host, port }: { host?: string; port?:
   const stop = stopSignal();
   const script = await loadScript(path);
   const claude = await startFakeClaude({ script, host, port });
-  note(`This is not Claude: it is scripted, and plays the ${count(script.length, 'turn')} of ${path}.`);
+  note(`This is not Claude: it is scripted, and plays the ${plural(script.length, 'turn')} of ${path}.`);
   note('Use any key, and this as ANTHROPIC_BASE_URL:');
   print(claude.url);
 

@@ -1,6 +1,6 @@
 import type { Fleet } from '../../client/fleet.ts';
+import { ago, dollars } from '../../run/figures.ts';
 import { formatStatus } from '../print/event.ts';
-import { ago, dollars } from '../print/figures.ts';
 import { formatTable } from '../print/table.ts';
 import { note, print, printJson } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';

@@ -1,7 +1,7 @@
 import type { AgentStatus, FleetStatus } from '../../client/status.ts';
+import { ago, plural } from '../../run/figures.ts';
 import { STATUSES } from '../../run/run.ts';
 import type { WorkerInfo } from '../../store/fleet.ts';
-import { ago, count } from '../print/figures.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { formatTable } from '../print/table.ts';
 import { paint, print, printJson } from '../print/terminal.ts';
@@ -48,8 +48,8 @@ function remarksOnGoals({ unclaimedGoals, deadLetters, agents }: FleetStatus): s
   const unlisted = agents.reduce((left, agent) => left - agent.deadLetters, deadLetters);
   return [
     unclaimedGoals > 0 &&
-      `The goals queue has ${count(unclaimedGoals, 'goal')} waiting for a worker or "stepherd serve".`,
-    unlisted > 0 && `"stepherd dlq list" shows ${count(unlisted, 'dead letter')} that no agent above accounts for.`,
+      `The goals queue has ${plural(unclaimedGoals, 'goal')} waiting for a worker or "stepherd serve".`,
+    unlisted > 0 && `"stepherd dlq list" shows ${plural(unlisted, 'dead letter')} that no agent above accounts for.`,
   ].filter((remark) => remark !== false);
 }
 
@@ -60,6 +60,6 @@ function remarksOn(status: AgentStatus): string[] {
   const waits = Object.entries(waiting).filter(([, runs]) => runs > 0);
   return [
     ...(obstacle ? [obstacle] : []),
-    ...waits.map(([reason, runs]) => `The agent "${agent}" has ${count(runs, 'run')} waiting (${reason}).`),
+    ...waits.map(([reason, runs]) => `The agent "${agent}" has ${plural(runs, 'run')} waiting (${reason}).`),
   ];
 }

@@ -1,4 +1,4 @@
-import { count } from './figures.ts';
+import { plural } from '../../run/figures.ts';
 import { print } from './terminal.ts';
 import { oneLine } from './text.ts';
 
@@ -8,5 +8,5 @@ const MOST_SHOWN = 20;
 export function printBulk(verb: string, noun: string, total: number, names: string[]): void {
   const shown = names.slice(0, MOST_SHOWN).map((name) => `  ${oneLine(name, Number.POSITIVE_INFINITY)}`);
   const more = total > shown.length ? [`  and ${total - shown.length} more`] : [];
-  print(`${verb} ${count(total, noun)}${shown.length > 0 ? ':' : '.'}`, ...shown, ...more);
+  print(`${verb} ${plural(total, noun)}${shown.length > 0 ? ':' : '.'}`, ...shown, ...more);
 }

@@ -1,6 +1,6 @@
 import { textsOf } from '../../run/content.ts';
+import { dollars, duration } from '../../run/figures.ts';
 import type { Call, Decision, Run, RunEvent, Status, Step } from '../../run/run.ts';
-import { dollars, duration } from './figures.ts';
 import { type Colour, paint } from './terminal.ts';
 import { oneLine } from './text.ts';
 

@@ -1,8 +1,8 @@
 import type { Timeline } from '../../client/fleet.ts';
 import { type Block, textsOf } from '../../run/content.ts';
+import { ago, dollars, plural } from '../../run/figures.ts';
 import type { Call, Run, RunEvent, Step } from '../../run/run.ts';
 import { describeDecision, formatCallHeading, formatEvent, formatOutcome, formatStepHeading } from './event.ts';
-import { ago, count, dollars } from './figures.ts';
 import { paint } from './terminal.ts';
 import { inFull, oneLine } from './text.ts';
 
@@ -28,7 +28,7 @@ function formatHead(run: Run): string[] {
     ...field('Created', `${run.createdAt} (${ago(run.createdAt)})`),
     ...field(
       'Total',
-      [count(run.steps, 'step'), count(run.toolErrors, 'tool error'), dollars(run.costUsd)].join(' · '),
+      [plural(run.steps, 'step'), plural(run.toolErrors, 'tool error'), dollars(run.costUsd)].join(' · '),
     ),
     ...field(
       'Tokens',
@@ -91,7 +91,7 @@ function formatStanding(run: Run, last: RunEvent | undefined): string[] {
   return [
     `${label('Status')}${formatOutcome(run)}`,
     ...formatDetail(last),
-    ...(run.unread > 0 ? field('Unread', `${count(run.unread, 'follow-up')}, for the next step`) : []),
+    ...(run.unread > 0 ? field('Unread', `${plural(run.unread, 'follow-up')}, for the next step`) : []),
     ...(run.unresolved ? field('Unresolved', run.unresolved) : []),
     ...(run.status === 'completed' ? field('Answer', run.output) : []),
   ];

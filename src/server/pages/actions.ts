@@ -1,8 +1,8 @@
 import { type Request, type RequestHandler, Router, urlencoded } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../client/fleet.ts';
+import { plural } from '../../run/figures.ts';
 import { readFields } from './input.ts';
-import { plural } from './parts/figures.ts';
 import { runPath, withQuery } from './paths.ts';
 
 /** What the next page says. The address carries only the key, so that a link cannot put words on a page. */

@@ -1,10 +1,11 @@
 import type { Request } from 'express';
 import { html } from 'hono/html';
 import type { Fleet } from '../../client/fleet.ts';
+import { number } from '../../run/figures.ts';
 import type { Role } from '../access/tokens.ts';
 import { describeDone } from './actions.ts';
 import { ASSETS } from './assets/assets.ts';
-import { number, sum } from './parts/figures.ts';
+import { sum } from './parts/figures.ts';
 import type { Markup } from './parts/text.ts';
 import { NEEDS } from './views/inbox.ts';
 

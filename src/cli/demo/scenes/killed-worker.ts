@@ -1,6 +1,6 @@
+import { duration } from '../../../run/figures.ts';
 import type { Call } from '../../../run/run.ts';
 import { callTool, say } from '../../../testing/index.ts';
-import { duration } from '../../print/figures.ts';
 import { paint, print } from '../../print/terminal.ts';
 import { aside, claim } from '../narration.ts';
 import { describeRefunds, type RefundRequest } from '../payments.ts';

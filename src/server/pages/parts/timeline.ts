@@ -1,6 +1,8 @@
 import { html } from 'hono/html';
+import { dollars, duration, number } from '../../../run/figures.ts';
 import type { Call, Decision, RunEvent, Step } from '../../../run/run.ts';
-import { allInput, elapsed, money, number, time } from './figures.ts';
+import { allInputTokens } from '../../../run/run.ts';
+import { time } from './figures.ts';
 import { brief, excerpt, type Markup, name } from './text.ts';
 import { badge, standing } from './widgets.ts';
 
@@ -47,10 +49,10 @@ function stepCard(step: Step, wholePath: string, at: Markup): Markup {
   const { usage } = step;
   const facts = [
     step.model,
-    elapsed(step.durationMs),
-    `${number(allInput(usage))} in (${number(usage.cache_read_input_tokens)} cached)`,
+    duration(step.durationMs),
+    `${number(allInputTokens(usage))} in (${number(usage.cache_read_input_tokens)} cached)`,
     `${number(usage.output_tokens)} out`,
-    money(step.costUsd),
+    dollars(step.costUsd),
   ];
   return html`<article class="card stack">
     <header class="row">
@@ -75,7 +77,7 @@ function callSection(call: Call, wholePath: string): Markup {
       ${call.repeat && badge('waiting', `repeat ×${call.repeat}`)}
       ${call.replayed && badge('running', 'already done: not run again')}
       ${call.reconciled && badge('running', 'found to have happened')}
-      ${call.durationMs !== null && html`<span class="quiet end">${elapsed(call.durationMs)}</span>`}
+      ${call.durationMs !== null && html`<span class="quiet end">${duration(call.durationMs)}</span>`}
     </header>
     ${call.decisions.map(decisionLine)}
     <div class="panes">

@@ -1,7 +1,8 @@
 import { html } from 'hono/html';
+import { number } from '../../../run/figures.ts';
 import type { DeadLetterGroup } from '../../../store/dead-letters.ts';
 import type { View } from '../layout.ts';
-import { number, time } from '../parts/figures.ts';
+import { time } from '../parts/figures.ts';
 import { brief, type Markup } from '../parts/text.ts';
 import { badge, empty, runLink } from '../parts/widgets.ts';
 import { withQuery } from '../paths.ts';

@@ -2,10 +2,11 @@ import { html } from 'hono/html';
 import { z } from 'zod';
 import type { Activity, ActivityBucket } from '../../../client/activity.ts';
 import type { AgentStatus, FleetStatus } from '../../../client/status.ts';
+import { dollars, number, percent, plural } from '../../../run/figures.ts';
 import { STATUSES } from '../../../run/run.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
-import { money, number, percent, plural, sum, time } from '../parts/figures.ts';
+import { sum, time } from '../parts/figures.ts';
 import { plot } from '../parts/plot.ts';
 import { brief, type Markup, name } from '../parts/text.ts';
 import { badge, empty, table } from '../parts/widgets.ts';
@@ -67,11 +68,11 @@ function plots({ buckets }: Activity, since: string): Markup[] {
     }),
     plot({
       title: 'Spend',
-      headline: money(total('costUsd')),
+      headline: dollars(total('costUsd')),
       note: 'on the model',
       tone: 'running',
       points: over(({ costUsd }) => costUsd),
-      format: money,
+      format: dollars,
       since,
     }),
     plot({

@@ -3,12 +3,13 @@ import { html } from 'hono/html';
 import { z } from 'zod';
 import type { Fleet, Timeline } from '../../../client/fleet.ts';
 import { StepherdError } from '../../../run/errors.ts';
+import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import { fingerprint } from '../../../run/json.ts';
-import { hasEnded, type Run } from '../../../run/run.ts';
+import { allInputTokens, hasEnded, type Run } from '../../../run/run.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
 import { decisionCard, nameField } from '../parts/decision.ts';
-import { allInput, elapsed, money, number, plural, time } from '../parts/figures.ts';
+import { time } from '../parts/figures.ts';
 import { excerpt, type Markup, name } from '../parts/text.ts';
 import { eventEntry, openEntry } from '../parts/timeline.ts';
 import { pager, standing } from '../parts/widgets.ts';
@@ -63,13 +64,13 @@ function eventPath(run: Run, event: number | 'open' | 'run'): string {
 
 function totals(run: Run): Markup {
   const figures = {
-    Cost: money(run.costUsd),
+    Cost: dollars(run.costUsd),
     Steps: number(run.steps),
-    'Tokens in': number(allInput(run.usage)),
+    'Tokens in': number(allInputTokens(run.usage)),
     Cached: number(run.usage.cache_read_input_tokens),
     'Tokens out': number(run.usage.output_tokens),
     'Tool errors': number(run.toolErrors),
-    Took: hasEnded(run) ? elapsed(Math.max(0, Date.parse(run.updatedAt) - Date.parse(run.createdAt))) : '…',
+    Took: hasEnded(run) ? duration(Math.max(0, Date.parse(run.updatedAt) - Date.parse(run.createdAt))) : '…',
   };
   return html`<dl id="totals" class="card totals">${Object.entries(figures).map(
     ([label, figure]) => html`<div><dt class="label">${label}</dt><dd>${figure}</dd></div>`,

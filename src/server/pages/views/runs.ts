@@ -2,10 +2,11 @@ import { html } from 'hono/html';
 import { z } from 'zod';
 import type { Fleet } from '../../../client/fleet.ts';
 import { StepherdError } from '../../../run/errors.ts';
+import { dollars, number } from '../../../run/figures.ts';
 import { type Run, STATUSES } from '../../../run/run.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
-import { money, number, time } from '../parts/figures.ts';
+import { time } from '../parts/figures.ts';
 import { type Markup, name } from '../parts/text.ts';
 import { empty, pager, runLink, standing, table } from '../parts/widgets.ts';
 import { runPath, withQuery } from '../paths.ts';
@@ -70,5 +71,5 @@ function choice(label: string, field: string, options: readonly string[], chosen
 }
 
 function row(run: Run): (string | Markup)[] {
-  return [runLink(run.id), standing(run), run.agent, number(run.steps), money(run.costUsd), time(run.createdAt)];
+  return [runLink(run.id), standing(run), run.agent, number(run.steps), dollars(run.costUsd), time(run.createdAt)];
 }

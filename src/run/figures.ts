@@ -1,0 +1,33 @@
+/** Amounts as people read them, the same on a terminal and on a page. */
+const WHOLE = new Intl.NumberFormat('en-US');
+const CENTS = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
+const HOUR_MS = 3_600_000;
+
+export function number(amount: number): string {
+  return WHOLE.format(amount);
+}
+
+export function plural(amount: number, noun: string): string {
+  return `${number(amount)} ${amount === 1 ? noun : `${noun}s`}`;
+}
+
+export function dollars(usd: number | null): string {
+  if (usd === null) return 'price unknown';
+  return usd > 0 && usd < 1 ? `$${usd.toFixed(4)}` : CENTS.format(usd);
+}
+
+export function percent(share: number): string {
+  return `${Math.round(100 * share)}%`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 120_000) return `${Number((ms / 1000).toFixed(1))} s`;
+  if (ms < 2 * HOUR_MS) return `${Math.round(ms / 60_000)} min`;
+  return ms < 48 * HOUR_MS ? `${Number((ms / HOUR_MS).toFixed(1))} h` : `${Math.round(ms / (24 * HOUR_MS))} days`;
+}
+
+export function ago(time: string): string {
+  const seconds = Math.round((Date.now() - Date.parse(time)) / 1000);
+  return seconds < 1 ? 'just now' : `${duration(seconds * 1000)} ago`;
+}
