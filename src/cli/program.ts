@@ -51,7 +51,7 @@ export function buildProgram(): Command {
     .action(lazily(async () => (await import('./commands/run.ts')).run));
   program
     .command('dev')
-    .description('a worker that reloads on a change, and the board')
+    .description('a worker that reloads on a change, with the HTTP API, the pages and the board')
     .option(...CONCURRENCY_FLAG)
     .option(...HOST_FLAG)
     .option(...PORT_FLAG)

@@ -27,7 +27,7 @@ test('dev reloads on a change, and keeps its worker through a broken edit', asyn
   const { fleet, start, write } = await deployment({ script: [callTool('look', { q: 'a' }), say('Done.')] });
   const resultOf = async (agent) => (await fleet.calls((await fleet.run('Hello', { agent })).id))[0].result;
   const dev = start(['dev']);
-  await dev.says(/The board is at/);
+  await dev.says(/The pages are at/);
 
   write('tools/look.ts', 'const = 1;');
   await dev.says(/tools\/look\.ts:1: Syntax error.*the worker from before goes on/s);
@@ -50,7 +50,7 @@ test('dev reloads on a change, and keeps its worker through a broken edit', asyn
 test('dev needs no Redis, no token and no more than its link', async () => {
   const { start, cli } = await projectWith({ script: [say('Done.')] });
   const dev = start(['dev', '--port', '0']);
-  const [, link] = await dev.says(/The board is at (\S+)\n/);
+  const [, link] = await dev.says(/The pages are at (\S+)\n/);
 
   expect((await fetch(link, { redirect: 'manual' })).headers.get('set-cookie')).toMatch(/HttpOnly/);
   await cli(['run', 'helper', 'Hello', '--no-wait']);
@@ -64,7 +64,7 @@ test('dev does not start on a broken job file, and its worker does not outlive i
 
   write('jobs/helper.ts', jobFile());
   const dev = start(['dev']);
-  await dev.says(/The board is at/);
+  await dev.says(/The pages are at/);
   await dev.stop('SIGKILL');
   expect((await fleet.status()).workers).toEqual([]);
 });

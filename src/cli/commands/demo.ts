@@ -23,7 +23,7 @@ export async function demo({ live = false }: { live?: boolean }): Promise<void> 
       await scene.play(stage);
     }
     print('', `Start a project of your own with ${paint('cyan', 'npx stepherd init')}.`);
-    if (process.stdout.isTTY) await keepBoardOpen(stage.fleet, stop);
+    if (process.stdout.isTTY) await keepPagesOpen(stage.fleet, stop);
   } catch (error) {
     if (!stop.aborted) throw error;
     process.exitCode = EXIT.interrupted;
@@ -32,9 +32,9 @@ export async function demo({ live = false }: { live?: boolean }): Promise<void> 
   }
 }
 
-async function keepBoardOpen(fleet: Fleet, stop: AbortSignal): Promise<void> {
+async function keepPagesOpen(fleet: Fleet, stop: AbortSignal): Promise<void> {
   const server = await startServer({ fleet, port: 0, tokens: { operator: makeToken() } });
-  print('', 'These runs are on Bull Board until you press Ctrl-C:', paint('cyan', server.signInUrl));
+  print('', 'Browse these runs until you press Ctrl-C:', paint('cyan', server.signInUrl));
   await stopped(stop);
   await server.close();
 }

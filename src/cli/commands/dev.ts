@@ -34,7 +34,7 @@ export async function dev(flags: SettingFlags): Promise<void> {
         note(`Reloading on a change to ${jobs}, tools or .env. Ctrl-C stops.`);
         // Anywhere but on a terminal, they would end up in a log.
         if (process.stdout.isTTY) print(...made.map((role) => `${tokenVariable(role)}=${tokens[role]}`));
-        print(`The board is at ${server.signInUrl}`);
+        print(`The pages are at ${server.signInUrl}`);
         await stopped(stop);
       } else if (!stop.aborted) {
         process.exitCode = EXIT.error;
