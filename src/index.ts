@@ -10,6 +10,7 @@ export {
 } from './agent/tool.ts';
 export { ToolError, type ToolErrorOptions } from './agent/tool-error.ts';
 export type { Activity, ActivityBucket, ActivityOptions } from './client/activity.ts';
+export type { BacklogOptions, Backlogs, Estimate, ResumeOptions } from './client/backlogs/backlogs.ts';
 export { connect } from './client/connect.ts';
 export type { BulkResult, DeadLetters, RedriveOptions, Selection } from './client/dead-letters.ts';
 export type { Approval, BulkResolution, Denial, Resolution, ResolvedCalls } from './client/decisions.ts';
@@ -18,6 +19,7 @@ export type { Enqueued, Goal } from './client/goals.ts';
 export type { FleetMetrics } from './client/metrics.ts';
 export type { ConnectOptions } from './client/options.ts';
 export type { AgentStatus, FleetStatus } from './client/status.ts';
+export type { Backlog, Forecast, Row, RowResult } from './run/backlog.ts';
 export { type ErrorCode, StepherdError } from './run/errors.ts';
 export type { Json } from './run/json.ts';
 export type { Logger } from './run/log.ts';

@@ -19,6 +19,7 @@ import { cancelRun, sendMessage } from '../store/governing.ts';
 import { type Head, listRuns, type RunFilter, readHead, readJournal, readRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
+import { Backlogs } from './backlogs/backlogs.ts';
 import { DeadLetters, type RedriveOptions, redriveSchema } from './dead-letters.ts';
 import {
   type Approval,
@@ -76,6 +77,7 @@ export const listSchema = pagingSchema.extend({
 /** The one client, which the CLI and the server also call. Every failure is a `StepherdError`. */
 export class Fleet {
   readonly deadLetters: DeadLetters;
+  readonly backlogs: Backlogs;
   /** @internal */
   readonly store: Store;
   readonly #watcher: Watcher;
@@ -84,6 +86,7 @@ export class Fleet {
     this.store = store;
     this.#watcher = new Watcher(store);
     this.deadLetters = new DeadLetters(store);
+    this.backlogs = new Backlogs(store);
   }
 
   /** Once this resolves, the goal is stored and will be worked on. */

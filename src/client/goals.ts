@@ -4,7 +4,7 @@ import { fingerprint, type Json, type JsonObject, nestsTooDeep, stringify } from
 import { formatBytes, LIMITS } from '../run/limits.ts';
 import { durationSchema, nameSchema, runIdSchema } from '../run/names.ts';
 import { producersTraceparent } from '../run/traceparent.ts';
-import { createRun } from '../store/create.ts';
+import { createRun, type Membership } from '../store/create.ts';
 import type { Store } from '../store/store.ts';
 
 export interface Goal {
@@ -42,7 +42,7 @@ export const goalSchema = z.strictObject({
 });
 
 /** The one way in: every goal becomes a run here. */
-export async function enqueue(store: Store, request: Goal): Promise<Enqueued> {
+export async function enqueue(store: Store, request: Goal, row?: Membership): Promise<Enqueued> {
   // The id is made before sending, so that a resent command finds the same run.
   const { agent, id = crypto.randomUUID(), maxUsd, timeoutMs, ...given } = check(goalSchema, request, 'The goal');
   const goal = serialise('goal', given.goal, LIMITS.goalBytes);
@@ -57,7 +57,9 @@ export async function enqueue(store: Store, request: Goal): Promise<Enqueued> {
     fingerprint: same,
     limits: { maxUsd, timeoutMs },
     traceparent: producersTraceparent(given.traceparent),
+    row,
   });
+  if (outcome === 'stopped') throw new StepherdError('conflict', `The backlog "${row?.name}" has been stopped.`);
   if (outcome !== 'conflict') return { id, created: outcome === 'created' };
   const message = `The id ${JSON.stringify(id)} already names a run with another agent, goal or context: use a new id.`;
   throw new StepherdError('conflict', message, { fields: ['id'] });

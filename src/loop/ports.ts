@@ -41,6 +41,10 @@ export interface Counts {
   prints?: string[];
   /** Replies dropped since the last kept one, by cause. */
   dropped?: Partial<Record<EndReason, number>>;
+  /** A reply that a cap had kept short was cut at this length. */
+  cutAt?: number;
+  /** Of the prefix that the agent's runs share, for a backlog's forecast. */
+  sharedTokens?: number;
   misses?: number;
   rejections?: number;
   workedMs?: number;
@@ -89,12 +93,18 @@ interface Spent {
 }
 
 export type ModelFault =
-  { kind: 'transient'; message: string } | { kind: 'rejected'; reason: EndReason; message: string } | HandBack;
+  | { kind: 'transient'; message: string }
+  | { kind: 'rejected'; reason: EndReason; message: string }
+  /** For money, or for a Message Batch. */
+  | ({ kind: 'wait' } & Waiting)
+  /** Ask again at once, which uses no attempt. */
+  | { kind: 'continue' }
+  | HandBack;
 
 /** Not this run's fault: the step keeps its place and uses no attempt. */
 export type HandBack =
   | { kind: 'rate_limited'; model: string; forMs: number; message: string }
-  | { kind: 'account_fault'; model: string; message: string }
+  | { kind: 'account_fault'; model: string; ofModel: boolean; message: string }
   | { kind: 'interrupted' };
 
 /** Each method that writes throws if the run has passed to another worker, but for `endWrite`. */

@@ -5,7 +5,7 @@ import { ask, retryLater } from './ask.ts';
 import { runCalls } from './calls.ts';
 import { encode } from './history.ts';
 import { openRun } from './opening.ts';
-import type { ClaimedStep, Ending, Next, StepOutcome, StepPorts } from './ports.ts';
+import type { ClaimedStep, Ending, ModelFault, Next, StepOutcome, StepPorts } from './ports.ts';
 import { presentResults } from './results.ts';
 import { readStopReason } from './stop-reasons.ts';
 
@@ -21,8 +21,7 @@ export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<Step
 
   const answer = await ask(step, ports.model);
   if (answer.kind !== 'reply') {
-    const append =
-      answer.partial && dropped(answer.partial, answer.kind === 'rejected' ? answer.reason : 'cut_stream', step);
+    const append = answer.partial && dropped(answer.partial, causeOfLoss(answer), step);
     if (answer.kind === 'transient') return { next: retryLater(answer.message, step, ports.retryMs), append };
     if (answer.kind === 'rejected') return { next: fail(answer), append };
     return { next: answer, append };
@@ -69,11 +68,17 @@ async function lastTurn(ending: Ending, step: ClaimedStep, { model }: StepPorts)
   const answer = await ask(step, model, encode(userMessage(LAST_WORDS)));
   const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
   const append = spent && dropped(spent, 'last_turn', step);
-  if (answer.kind === 'rate_limited' || answer.kind === 'interrupted') return { next: answer, append };
+  const comesBack = answer.kind === 'rate_limited' || answer.kind === 'interrupted' || answer.kind === 'continue';
+  if (comesBack || (answer.kind === 'wait' && answer.reason !== 'budget')) return { next: answer, append };
 
   const spoke = answer.kind === 'reply' && answer.reply.stopReason !== 'refusal';
   const unresolved = spoke ? textsOf(answer.reply.content).join('').trim() : '';
   return { next: { kind: 'end', ...ending, unresolved: unresolved || undefined }, append };
+}
+
+function causeOfLoss(fault: ModelFault): string {
+  if (fault.kind === 'rejected') return fault.reason;
+  return fault.kind === 'continue' ? 'kept_short' : 'cut_stream';
 }
 
 function fail({ reason, message }: Pick<Ending, 'reason' | 'message'>): Next {
@@ -84,6 +89,7 @@ function countKept({ totals, counts }: ClaimedStep): void {
   totals.steps += 1;
   counts.steps = (counts.steps ?? 0) + 1;
   counts.dropped = undefined;
+  counts.cutAt = undefined;
 }
 
 type Appended = { messages: Message[]; note: StepNote };

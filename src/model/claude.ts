@@ -2,6 +2,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { Answer, Model, Question } from '../loop/ports.ts';
 import { StepherdError } from '../run/errors.ts';
 import type { ReplyFacts } from '../run/journal.ts';
+import { Batches } from './batches.ts';
 import { measure } from './cost.ts';
 import { classifyFault } from './faults.ts';
 import { modelFacts } from './models.ts';
@@ -76,6 +77,12 @@ export class Claude implements Model {
       // Thinking can be hidden, so time counts too: no model writes a token a millisecond.
       return { ...fault, partial, unreportedTokens: stream.stopReason ? 0 : stream.chars + partial.ms };
     }
+  }
+
+  /** Nothing, where the client's platform has no Message Batches. */
+  get batches(): Batches | undefined {
+    const api = (this.#client as Anthropic).messages.batches;
+    return api && new Batches(api);
   }
 
   async close(): Promise<void> {

@@ -19,16 +19,32 @@ export function measure(
   reported: ApiUsage,
   answered: string | undefined,
   { model, price }: Pick<Question, 'model' | 'price'>,
+  discount = 1,
 ): { usage: Usage; costUsd: number | null } {
   const passes = reported.iterations?.length ? reported.iterations : [reported];
   const usage = passes.reduce(addUsage, NO_USAGE);
   const facts = (price ? undefined : modelFacts(answered ?? model)) ?? pricedModel(model, price);
   if (!facts) return { usage, costUsd: null };
 
-  const multiplier = (reported.inference_geo === 'us' ? 1.1 : 1) * (reported.speed === 'fast' ? 2 : 1);
+  const multiplier = discount * (reported.inference_geo === 'us' ? 1.1 : 1) * (reported.speed === 'fast' ? 2 : 1);
   const tokensUsd = passes.reduce((sum, pass) => sum + priceTokens(pass, facts), 0) * multiplier;
   const searchesUsd = (reported.server_tool_use?.web_search_requests ?? 0) * USD_PER_SEARCH;
   return { usage, costUsd: Number((tokensUsd + searchesUsd).toFixed(10)) };
+}
+
+/** What a live call would have cost, before the discount, with only the shared prefix `written` to the cache or `read`. */
+export function priceInBatch(
+  usage: Usage,
+  asked: Pick<Question, 'model' | 'price'>,
+  { written = 0, read = 0 },
+): number {
+  const input = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
+  const split = {
+    input_tokens: Math.max(input - written - read, 0),
+    cache_creation_input_tokens: written,
+    cache_read_input_tokens: read,
+  };
+  return measure({ ...usage, ...split }, undefined, asked).costUsd ?? 0;
 }
 
 function priceTokens(reported: ApiUsage, { price: usual, longPrompt }: ModelFacts): number {

@@ -10,14 +10,17 @@ const END = Buffer.from(']}');
 const MARKED_END = Buffer.from(`,${JSON.stringify(CACHED).slice(1, -1)}}]}]}`);
 
 /** Joins a request from stored bytes, so that history is sent exactly as it was, and is never serialised again. */
-export function requestBody({ prompt, model, effort, messages, maxTokens, noCalls, lastTurn }: Question): Buffer {
+export function requestBody(
+  { prompt, model, effort, messages, maxTokens, noCalls, lastTurn }: Question,
+  { inBatch = false } = {},
+): Buffer {
   const hasTools = prompt.tools.length > 0;
   const format =
     prompt.format && !lastTurn ? { type: 'json_schema', schema: transformJSONSchema(prompt.format) } : undefined;
   const settings = stringify({
     model,
     max_tokens: maxTokens,
-    stream: true,
+    stream: inBatch ? undefined : true,
     output_config: (effort || format) && { effort, format },
     // Taking the tools away would break the signatures of earlier thinking.
     tool_choice: noCalls && hasTools ? { type: 'none' } : undefined,
@@ -28,8 +31,8 @@ export function requestBody({ prompt, model, effort, messages, maxTokens, noCall
   parts.pop();
 
   // Only an agent with tools will read its history again. The marker goes on the last block, because not every
-  // platform takes the top-level one.
-  if (hasTools && !lastTurn) parts.push((parts.pop() as Buffer).subarray(0, -3), MARKED_END);
+  // platform takes the top-level one. Between two batches the entry would expire, having been paid for.
+  if (hasTools && !lastTurn && !inBatch) parts.push((parts.pop() as Buffer).subarray(0, -3), MARKED_END);
   else parts.push(END);
   return Buffer.concat(parts);
 }

@@ -1,5 +1,5 @@
 import type { Effort } from '../agent/agent.ts';
-import type { Counts } from '../loop/ports.ts';
+import type { Answer, Counts } from '../loop/ports.ts';
 import type { Marks, OpenStep } from '../run/journal.ts';
 import type { JsonObject } from '../run/json.ts';
 import { NO_TOTALS, type Totals } from '../run/run.ts';
@@ -40,6 +40,9 @@ export interface Claimed {
   journal: { length: number; tip: string };
   open?: OpenStep;
   traceparent?: string;
+  backlog?: { name: string; inBatch: boolean; model?: string; effort?: Effort };
+  /** Its call is in a Message Batch, or has come back from one. Unset once the answer has been used. */
+  batched?: { maxTokens: number; answer?: Answer };
 }
 
 export type ClaimResult =
@@ -60,13 +63,22 @@ export interface ClaimRequest {
   token: string;
   /** The agent's model, for a run that has not frozen one. */
   model: string;
+  /** The backlogs whose rows this worker takes. */
+  backlogs: 'all' | readonly string[];
 }
+
+// biome-ignore format: a list of short names
+const FIELDS = [
+  'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'limits', 'redrivenUsd', 'lost', 'traceparent', 'backlog',
+  'request', 'asked', 'answer',
+] as const;
+type Field = (typeof FIELDS)[number];
 
 const CLAIM = script(
   'always',
   /* lua */ `
-  local MOST_CRASHES, PAUSE_POLL_MS = 5, 500
-  local id, claim, job, lockKey, token, model = unpack(ARGV)
+  local MOST_CRASHES, PAUSE_POLL_MS, LEFT_FOR_OTHERS_MS = 5, 500, 2000
+  local id, claim, job, lockKey, token, agentsModel, backlogs = unpack(ARGV)
   local run = load(id)
   if not run then return { 'stale' } end
   if run.job ~= job then
@@ -76,10 +88,15 @@ const CLAIM = script(
   if redis.call('GET', lockKey) ~= token then return { 'lost' } end
   if run.due > 0 and run.due > now() then return { 'early', run.due - now() } end
 
+  local frozenModel, restart, unread, inbox, request, live =
+    unpack(redis.call('HMGET', run.key, 'model', 'restart', 'unread', 'inbox', 'request', 'live'))
+  local inBatch = request and request ~= ''
+
   if run.owner and run.owner ~= claim then
     run.crashes = redis.call('HINCRBY', run.key, 'crashes', 1)
     redis.call('HDEL', run.key, 'owner')
-    if not run.open then redis.call('HINCRBY', run.key, 'lost', 1) end
+    loseReservation(run)
+    if not run.open and not inBatch then redis.call('HINCRBY', run.key, 'lost', 1) end
     if run.cancel then
       finishCancelled(run)
       return { 'stale' }
@@ -91,22 +108,38 @@ const CLAIM = script(
     end
   end
 
-  local v = redis.call('HMGET', run.key, 'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'restart',
-    'unread', 'inbox', 'limits', 'redrivenUsd', 'lost', 'traceparent')
+  local model, backlog, batchMode = agentsModel, false, false
+  if run.backlog then
+    if backlogs ~= '*' and not string.find(backlogs, ' ' .. run.backlog .. ' ', 1, true) then return { 'early', LEFT_FOR_OTHERS_MS } end
+    local state, mode, choice = unpack(redis.call('HMGET', P .. 'backlog:' .. run.backlog, 'state', 'mode', 'choice'))
+    if state == 'cancelled' then
+      finish(run, 'cancelled', 'cancelled', 'Its backlog was cancelled.')
+      return { 'stale' }
+    elseif state == 'paused' then
+      redis.call('SADD', P .. 'parked:backlog:' .. run.backlog, id)
+      park(run, 'paused', 'Its backlog is paused.')
+      return { 'stale' }
+    end
+    batchMode = mode == 'batch' and live ~= '1'
+    model, backlog = cjson.decode(choice).model or model, { choice, batchMode and 1 or 0 }
+  end
+  model = not restart and frozenModel or model
+
   if run.open then denyOverdue(run) end
   if isPaused(run.agent) then return { 'held', PAUSE_POLL_MS } end
-  local heldUntil = tonumber(redis.call('HGET', P .. 'holds', not v[7] and v[5] or model))
-  if heldUntil and heldUntil > now() then return { 'held', heldUntil - now() } end
+  local heldUntil = not batchMode and tonumber(redis.call('HGET', P .. 'holds', model))
+  -- The agent's whole queue is closed only for the agent's own model.
+  if heldUntil and heldUntil > now() then return { model == agentsModel and 'held' or 'early', heldUntil - now() } end
 
   -- A restart waits for the open step to be closed, so that the record keeps its calls.
-  if v[7] and not run.open then
+  if restart and not run.open then
     note(run, 'restart')
     redis.call('HDEL', run.key, 'restart', 'frozen', 'model', 'inbox')
-    v[4], v[5], v[9] = false, false, false
+    inbox = false
   end
 
   -- A follow-up goes after any results, and never into the middle of a turn.
-  if v[8] and not run.open and (not v[9] or v[9] == 'now') then
+  if unread and not run.open and not inBatch and (not inbox or inbox == 'now') then
     for _, message in ipairs(redis.call('LRANGE', P .. 'inbox:' .. id, 0, -1)) do
       append(run, message)
       note(run, 'message')
@@ -118,57 +151,51 @@ const CLAIM = script(
   local wasIdle = run.status ~= 'running' and 1 or 0
   setStatus(run, 'running')
   redis.call('HSET', run.key, 'owner', claim)
-  return { 'claimed', run.uid, run.signals, wasIdle, run.crashes, v[1], v[2], v[3], v[4], v[5],
-    redis.call('LLEN', P .. 'journal:' .. id), v[6], run.open and redis.call('HGETALL', P .. 'step:' .. id) or false,
-    v[10], v[11], v[12], v[13] }`,
+  return { 'claimed', run.uid, run.signals, wasIdle, run.crashes, redis.call('LLEN', P .. 'journal:' .. id),
+    redis.call('HMGET', run.key, '${FIELDS.join("', '")}'),
+    run.open and redis.call('HGETALL', P .. 'step:' .. id) or false, backlog }`,
 );
 
-type Text = string | null;
-type Answer =
+type Result =
   | ['stale' | 'lost']
-  | ['held' | 'early', number]
+  | ['held' | 'early', forMs: number]
   | [
       'claimed',
-      string,
-      number,
-      number,
-      number,
-      string,
-      Text,
-      Text,
-      Text,
-      Text,
-      number,
-      Text,
-      string[] | null,
-      Text,
-      Text,
-      Text,
-      Text,
+      uid: string,
+      signals: number,
+      wasIdle: number,
+      crashes: number,
+      length: number,
+      fields: (string | null)[],
+      open: string[] | null,
+      backlog: [choice: string, inBatch: number] | null,
     ];
 
 export async function claimStep(store: Store, request: ClaimRequest): Promise<ClaimResult> {
-  const { claimId, runId, jobId, lockKey, token } = request;
-  const answer = await store.run<Answer>(CLAIM, runId, claimId, jobId, lockKey, token, request.model);
-  if (answer[0] === 'held' || answer[0] === 'early') return { kind: answer[0], forMs: answer[1] };
-  if (answer[0] !== 'claimed') return { kind: answer[0] };
+  const { claimId, runId, jobId, lockKey, token, model, backlogs } = request;
+  const taken = backlogs === 'all' ? '*' : ` ${backlogs.join(' ')} `;
+  const result = await store.run<Result>(CLAIM, runId, claimId, jobId, lockKey, token, model, taken);
+  if (result[0] === 'held' || result[0] === 'early') return { kind: result[0], forMs: result[1] };
+  if (result[0] !== 'claimed') return { kind: result[0] };
 
-  const [kind, uid, signals, wasIdle, crashes, context, totals, counts, frozen, model, length, tip, open, ...rest] =
-    answer;
-  const [limits, redrivenUsd, lostCalls, traceparent] = rest;
+  const [kind, uid, signals, wasIdle, crashes, length, fields, open, backlog] = result;
+  const text = (name: Field): string | undefined => fields[FIELDS.indexOf(name)] || undefined;
+  const json = <Value>(name: Field): Value | undefined => text(name) && JSON.parse(text(name) as string);
   return {
     kind,
     claim: { id: claimId, runId, uid, signals, wasIdle: wasIdle === 1 },
     crashes,
-    lostCalls: Number(lostCalls),
-    limits: { ...(limits && JSON.parse(limits)), redrivenUsd: redrivenUsd ? Number(redrivenUsd) : undefined },
-    context: JSON.parse(context),
-    totals: totals ? JSON.parse(totals) : { ...NO_TOTALS },
-    counts: counts ? JSON.parse(counts) : {},
-    frozen: frozen ? { ...JSON.parse(frozen), model } : undefined,
-    journal: { length, tip: tip ?? '' },
+    lostCalls: json('lost') ?? 0,
+    limits: { ...json<Claimed['limits']>('limits'), redrivenUsd: json('redrivenUsd') },
+    context: json('context') ?? {},
+    totals: json('totals') ?? { ...NO_TOTALS },
+    counts: json('counts') ?? {},
+    frozen: text('frozen') ? { ...(json('frozen') as Frozen), model: text('model') as string } : undefined,
+    journal: { length, tip: text('tip') ?? '' },
     open: open ? parseOpenStep(open) : undefined,
-    traceparent: traceparent ?? undefined,
+    traceparent: text('traceparent'),
+    backlog: backlog ? { name: text('backlog'), inBatch: backlog[1] === 1, ...JSON.parse(backlog[0]) } : undefined,
+    batched: text('request') ? { maxTokens: json('asked') as number, answer: json('answer') } : undefined,
   };
 }
 

@@ -17,6 +17,8 @@ export interface Progress {
   inbox?: 'now' | 'after_turn' | 'after_end';
   /** Only when it is new. */
   traceparent?: string;
+  /** The answer that came back from a Message Batch has been used. */
+  unbatched?: boolean;
 }
 
 /** The run has passed to another worker, so this one must stop. */
@@ -132,7 +134,7 @@ export async function commitStep(
 function transition(next: Next, { wasIdle }: Claim): object {
   switch (next.kind) {
     case 'continue':
-      return next;
+      return { kind: 'continue' };
     case 'end':
       return { kind: 'end', status: next.status, reason: next.reason, message: next.message, detail: next.detail };
     case 'wait': {
@@ -148,7 +150,15 @@ function transition(next: Next, { wasIdle }: Claim): object {
   }
 }
 
-function progressFields({ totals, counts, frozen, lostCalls, inbox, traceparent }: Progress): (string | number)[] {
+function progressFields({
+  totals,
+  counts,
+  frozen,
+  lostCalls,
+  inbox,
+  traceparent,
+  unbatched,
+}: Progress): (string | number)[] {
   const fields = [
     'totals',
     JSON.stringify(totals),
@@ -161,6 +171,7 @@ function progressFields({ totals, counts, frozen, lostCalls, inbox, traceparent 
   ];
   if (inbox) fields.push('inbox', inbox);
   if (traceparent) fields.push('traceparent', traceparent);
+  if (unbatched) fields.push('request', '', 'answer', '');
   if (!frozen) return fields;
   const { model, ...rest } = frozen;
   return [...fields, 'frozen', JSON.stringify(rest), 'model', model];

@@ -13,18 +13,35 @@ export interface NewRun {
   fingerprint: string;
   limits: { maxUsd?: number; timeoutMs?: number };
   traceparent?: string;
+  row?: Membership;
+}
+
+/** The backlog of which a run is a row. */
+export interface Membership {
+  name: string;
+  uid: string;
+  /** It makes live calls whatever the backlog's mode. */
+  live: boolean;
 }
 
 const CREATE = script(
   'write',
   /* lua */ `
-  local id, uid, agent, goal, context, fingerprint, limits, traceparent = unpack(ARGV)
+  local id, uid, agent, goal, context, fingerprint, limits, traceparent, backlog, backlogUid, live = unpack(ARGV)
   local key = P .. 'run:' .. id
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')
   if found[1] == uid then return 'created' end
   if found[1] then return found[2] == fingerprint and 'exists' or 'conflict' end
 
-  local run = { id = id, key = key, uid = uid, agent = agent, order = stamp(), turn = 0, steps = 0 }
+  if backlog then
+    local current, state = unpack(redis.call('HMGET', P .. 'backlog:' .. backlog, 'uid', 'state'))
+    if current ~= backlogUid or (state ~= 'running' and state ~= 'sampling') then return 'stopped' end
+    redis.call('HINCRBY', P .. 'backlog:' .. backlog, 'fed', 1)
+    redis.call('SADD', P .. 'open:' .. backlog, id)
+    redis.call('HSET', key, 'backlog', backlog, 'live', live)
+  end
+
+  local run = { backlog = backlog, id = id, key = key, uid = uid, agent = agent, order = stamp(), turn = 0, steps = 0 }
   redis.call('HSET', key, 'uid', uid, 'agent', agent, 'order', run.order, 'context', context, 'fingerprint', fingerprint)
   if limits ~= '{}' then redis.call('HSET', key, 'limits', limits) end
   if traceparent ~= '' then redis.call('HSET', key, 'traceparent', traceparent) end
@@ -34,7 +51,7 @@ const CREATE = script(
   return 'created'`,
 );
 
-export function createRun(store: Store, run: NewRun): Promise<'created' | 'exists' | 'conflict'> {
+export function createRun(store: Store, run: NewRun): Promise<'created' | 'exists' | 'conflict' | 'stopped'> {
   const uid = `r${randomBytes(11).toString('base64url')}`;
   return store.run(
     CREATE,
@@ -46,5 +63,6 @@ export function createRun(store: Store, run: NewRun): Promise<'created' | 'exist
     run.fingerprint,
     JSON.stringify(run.limits),
     run.traceparent ?? '',
+    ...(run.row ? [run.row.name, run.row.uid, run.row.live ? 1 : 0] : []),
   );
 }

@@ -184,7 +184,7 @@ const REMOVE = script(
 
   local run = load(ARGV[1])
   if not run or not removeDeadLetter(run.id, run.agent, run.reason) then return 0 end
-  redis.call('ZADD', P .. 'ended', now(), run.id)
+  if not run.backlog then redis.call('ZADD', P .. 'ended', now(), run.id) end
   return 1`,
 );
 

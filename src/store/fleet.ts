@@ -10,6 +10,8 @@ export interface WorkerInfo {
   pid: number;
   startedAt: string;
   agents: ServedAgent[];
+  /** The cap on the whole fleet's spending in a day that this worker was given. */
+  dailyUsd?: number;
 }
 
 export interface ServedAgent {
@@ -26,19 +28,30 @@ export interface ServedAgent {
 const BEAT = script(
   'always',
   /* lua */ `
-  local id, info, ttl = unpack(ARGV, 1, 3)
+  local id, info, ttl, dailyUsd = unpack(ARGV, 1, 4)
   redis.call('HSET', P .. 'workers', id, string.format('%d', now() + ttl) .. ' ' .. info)
-  for i = 4, #ARGV, 2 do redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1]) end`,
+  for i = 5, #ARGV, 2 do redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1]) end
+
+  local lowest, workers = dailyUsd, redis.call('HGETALL', P .. 'workers')
+  for i = 1, #workers, 2 do
+    local usd = string.match(workers[i + 1], '"dailyUsd":([^,}]+)}$')
+    if tonumber(string.match(workers[i + 1], '^%d+')) <= now() then redis.call('HDEL', P .. 'workers', workers[i])
+    elseif usd and tonumber(usd) < (tonumber(lowest) or math.huge) then lowest = usd end
+  end
+  return lowest`,
 );
 
+/** Also forgets dead workers, and gives the lowest daily cap of the live ones, which binds them all. */
 export async function announceWorker(
   store: Store,
   worker: WorkerInfo,
   ttlMs: number,
   prompts: Prompt[],
-): Promise<void> {
+): Promise<number | undefined> {
   const versions = prompts.flatMap((prompt) => [prompt.version, JSON.stringify(prompt)]);
-  await store.run(BEAT, worker.id, JSON.stringify(worker), ttlMs, ...versions);
+  const { dailyUsd, ...rest } = worker;
+  const info = JSON.stringify({ ...rest, dailyUsd }); // last, where the script looks for it
+  return Number(await store.run(BEAT, worker.id, info, ttlMs, dailyUsd ?? '', ...versions)) || undefined;
 }
 
 export async function retireWorker(store: Store, id: string): Promise<void> {
@@ -59,6 +72,15 @@ const WORKERS = script(
 export async function liveWorkers(store: Store): Promise<WorkerInfo[]> {
   const workers = (await store.run<string[]>(WORKERS)).map((info): WorkerInfo => JSON.parse(info));
   return workers.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+}
+
+/** How many of each agent's steps the fleet can work on at once. */
+export async function slotsByAgent(store: Store): Promise<Map<string, number>> {
+  const slots = new Map<string, number>();
+  for (const { name, concurrency } of (await liveWorkers(store)).flatMap(({ agents }) => agents)) {
+    slots.set(name, (slots.get(name) ?? 0) + concurrency);
+  }
+  return slots;
 }
 
 export async function readPrompt(store: Store, version: string): Promise<Prompt | undefined> {

@@ -1,4 +1,5 @@
 import { NEEDS_A_PERSON } from '../run/run.ts';
+import { ACCOUNTS } from './accounts.ts';
 import { RUN_ROW } from './run-row.ts';
 
 /**
@@ -34,9 +35,11 @@ import { RUN_ROW } from './run-row.ts';
  *   holds, hold-causes              hash  by model: until when no worker calls it, and why
  *   meters, activity:<ms>:<n>       hash  counters for all time, and for the nth minute or hour
  *   operation:<id>                  a client's command that has been applied, for a minute
- *   format, clock, sweeper          the storage format, the last stamp given out, the sweeper's lease
+ *   format, clock, lease:<chore>    the storage format, the last stamp given out, and who does a chore
  *
- * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels` and `outbox`.
+ * `caps.ts` and `backlogs/` list their own keys.
+ *
+ * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels`, `outbox` and `tended`.
  */
 export const MACHINE = /* lua */ `
 -- Priorities. Started runs go first, or their prompt caches would expire while they queued.
@@ -44,13 +47,13 @@ local CONTINUATION, NEW_GOAL, BEHIND_NEW_GOALS = 0, 1, 2
 
 local function load(id)
   local v = redis.call('HMGET', P .. 'run:' .. id, 'uid', 'agent', 'status', 'reason', 'order', 'turn', 'job',
-    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel')
+    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog')
   if not v[1] then return nil end
   return {
     id = id, key = P .. 'run:' .. id, uid = v[1], agent = v[2], status = v[3], reason = v[4] or '', order = v[5],
     turn = tonumber(v[6]) or 0, job = v[7], priority = v[8], due = tonumber(v[9]) or 0, owner = v[10],
     crashes = tonumber(v[11]) or 0, signals = tonumber(v[12]) or 0, steps = tonumber(v[13]) or 0,
-    bulk = v[14], open = v[15], cancel = v[16],
+    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17],
   }
 end
 
@@ -81,6 +84,7 @@ local function index(run, change)
     else redis.call('ZREM', P .. 'runs:' .. group, run.id) end
     if redis.call('HINCRBY', P .. 'counts', group, change) == 0 then redis.call('HDEL', P .. 'counts', group) end
   end
+  if run.backlog then redis.call('HINCRBY', P .. 'backlog:' .. run.backlog, 'runs|' .. run.status .. '|' .. run.reason, change) end
 end
 
 local function deadLetterKeys(agent, reason)
@@ -154,7 +158,7 @@ end
 local function nameJob(run, priority, due)
   run.turn = run.turn + 1
   run.job, run.due = run.uid .. '-' .. run.turn, due or 0
-  run.priority = run.bulk and priority + BEHIND_NEW_GOALS or priority
+  run.priority = (run.bulk or run.backlog) and priority + BEHIND_NEW_GOALS or priority
   redis.call('HSET', run.key, 'turn', run.turn, 'job', run.job, 'priority', run.priority, 'due', run.due)
   redis.call('ZADD', P .. 'unconfirmed', now(), run.id)
   requestJob(run)
@@ -189,6 +193,8 @@ local function addActivity(field, amount)
   end
 end
 
+${ACCOUNTS}
+
 local function finish(run, status, reason, message, detail)
   for _, field in ipairs(run.open and redis.call('HKEYS', P .. 'step:' .. run.id) or {}) do
     local call = string.match(field, '^intent:(.*)')
@@ -197,7 +203,8 @@ local function finish(run, status, reason, message, detail)
   dropJob(run)
   -- An owner that is still set has not committed, and may have been asking the model.
   if not run.open and redis.call('HEXISTS', run.key, 'owner') == 1 then redis.call('HINCRBY', run.key, 'lost', 1) end
-  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume')
+  if run.owner then loseReservation(run) end
+  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume', 'request', 'answer')
   if redis.call('HGET', run.key, 'inbox') == 'after_end' then redis.call('HDEL', run.key, 'inbox') end
   redis.call('DEL', P .. 'pending:' .. run.id)
   run.owner, run.bulk, run.cancel = nil, nil, nil
@@ -206,7 +213,8 @@ local function finish(run, status, reason, message, detail)
   addActivity('ended', 1)
   if status == 'failed' then addActivity('failed', 1) end
   if status == 'failed' then addDeadLetter(run.id, run.agent, reason)
-  else redis.call('ZADD', P .. 'ended', now(), run.id) end
+  elseif not run.backlog then redis.call('ZADD', P .. 'ended', now(), run.id) end
+  if run.backlog then closeRow(run, message) end
 end
 
 -- finish() has already reset the counts that the limits use.
@@ -214,6 +222,7 @@ local function reopen(run)
   removeDeadLetter(run.id, run.agent, run.reason)
   redis.call('ZREM', P .. 'ended', run.id)
   redis.call('HDEL', run.key, 'output', 'unresolved')
+  if run.backlog then redis.call('SADD', P .. 'open:' .. run.backlog, run.id) end
   setStatus(run, 'queued')
   nameJob(run, NEW_GOAL)
 end

@@ -126,3 +126,27 @@ export async function readHead(store: Store, id: string): Promise<Head | undefin
     ? { status: row[0], reason: row[1] || null, steps: row[2], length: row[3], open: parseOpenStep(row[4]) }
     : undefined;
 }
+
+export type Ending = Pick<Run, 'status' | 'reason' | 'message' | 'costUsd' | 'output'>;
+
+const ENDINGS = script(
+  'read',
+  /* lua */ `
+  local rows = {}
+  for i, id in ipairs(ARGV) do
+    local key = P .. 'run:' .. id
+    rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output')
+  end
+  return rows`,
+);
+
+/** Where each of many runs stands, in one round trip. */
+export async function readEndings(store: Store, ids: string[]): Promise<(Ending | undefined)[]> {
+  const rows = await store.run<([Status, Reason, string, string | null, string | null] | null)[]>(ENDINGS, ...ids);
+  return rows.map((row) => {
+    if (!row) return undefined;
+    const [status, reason, message, totals, output] = row;
+    const { costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
+    return { status, reason: reason || null, message: message || null, costUsd, output: output && JSON.parse(output) };
+  });
+}

@@ -112,6 +112,10 @@ export class Store {
     return `bull:${this.queueName('')}`;
   }
 
+  get isOpen(): boolean {
+    return this.redis.status !== 'end';
+  }
+
   async close(): Promise<void> {
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
     // A connection can look ready while Redis has stopped answering.

@@ -5,20 +5,19 @@ import type { Store } from './store.ts';
 const LEASE = script(
   'always',
   /* lua */ `
-  local holder = redis.call('GET', P .. 'sweeper')
-  if holder and holder ~= ARGV[1] then return 0 end
-  redis.call('SET', P .. 'sweeper', ARGV[1], 'PX', ARGV[2])
-
-  local workers = redis.call('HGETALL', P .. 'workers')
-  for i = 1, #workers, 2 do
-    if tonumber(string.match(workers[i + 1], '^%d+')) <= now() then redis.call('HDEL', P .. 'workers', workers[i]) end
-  end
+  local key, holder = P .. 'lease:' .. ARGV[1], redis.call('GET', P .. 'lease:' .. ARGV[1])
+  if holder and holder ~= ARGV[2] then return 0 end
+  if ARGV[3] then redis.call('SET', key, ARGV[2], 'PX', ARGV[3]) else redis.call('DEL', key) end
   return 1`,
 );
 
-/** One worker sweeps at a time. Whoever does also forgets the dead ones. */
-export async function takeSweeperLease(store: Store, workerId: string, forMs: number): Promise<boolean> {
-  return (await store.run(LEASE, workerId, forMs)) === 1;
+/** Takes or renews the right to do a chore, so that one worker does it at a time. */
+export async function takeLease(store: Store, chore: string, workerId: string, forMs: number): Promise<boolean> {
+  return (await store.run(LEASE, chore, workerId, forMs)) === 1;
+}
+
+export async function releaseLease(store: Store, chore: string, workerId: string): Promise<void> {
+  await store.run(LEASE, chore, workerId);
 }
 
 const CHECK_JOBS = script(
@@ -59,9 +58,8 @@ export async function restoreJobs(
   return { checked, restored };
 }
 
-const EXPIRE = script(
-  'always',
-  /* lua */ `
+/** Lua: `delete(run)`, for a run that has ended. */
+export const DELETE_RUN = /* lua */ `
   local KEY_KEPT_MS = 90 * 24 * 3600 * 1000
   local function delete(run)
     local writes = redis.call('HGETALL', P .. 'writes:' .. run.id)
@@ -77,9 +75,13 @@ const EXPIRE = script(
       end
     end
     index(run, -1)
+    if run.status == 'failed' then removeDeadLetter(run.id, run.agent, run.reason) end
     for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:' }) do redis.call('UNLINK', P .. kind .. run.id) end
-  end
+  end`;
 
+const EXPIRE = script(
+  'always',
+  /* lua */ `${DELETE_RUN}
   local ids = redis.call('ZRANGE', P .. 'ended', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, ARGV[2])
   for _, id in ipairs(ids) do
     local run = load(id)

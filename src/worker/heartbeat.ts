@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { dayScope, unpark } from '../store/caps.ts';
 import { announceWorker, retireWorker, type ServedAgent } from '../store/fleet.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './process-job.ts';
@@ -37,14 +38,25 @@ export class Heartbeat {
   }
 
   // The prompts go with every beat, in case Redis has come back without them.
-  #announce(): Promise<void> {
+  async #announce(): Promise<void> {
     const { id, store, settings } = this.#shared;
-    const info = { id, host: hostname(), pid: process.pid, startedAt: this.#startedAt, agents: this.#describe() };
-    return announceWorker(
+    const info = {
+      id,
+      host: hostname(),
+      pid: process.pid,
+      startedAt: this.#startedAt,
+      agents: this.#describe(),
+      dailyUsd: settings.dailyUsd,
+    };
+    const dailyUsd = await announceWorker(
       store,
       info,
       settings.lockMs,
       settings.agents.map(({ prompt }) => prompt),
     );
+    // Also at the first beat, since the cap may have been raised while no worker was up.
+    const changed = dailyUsd !== this.#shared.dailyUsd || !this.#chore;
+    this.#shared.dailyUsd = dailyUsd;
+    if (changed) await unpark(store, dayScope());
   }
 }

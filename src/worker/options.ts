@@ -4,7 +4,7 @@ import { type ConnectOptions, connectSchema } from '../client/options.ts';
 import type { AnthropicClient, ClaudeOptions } from '../model/claude.ts';
 import { pricedModel } from '../model/models.ts';
 import { check } from '../run/errors.ts';
-import { durationSchema } from '../run/names.ts';
+import { durationSchema, nameSchema } from '../run/names.ts';
 import { type WebhookOptions, webhookSchema } from './webhook-endpoint.ts';
 
 export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
@@ -17,6 +17,10 @@ export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   retryMs?: number;
   /** How long ended runs are kept. Dead letters stay until they are removed. Default: 7 days. */
   retentionMs?: number;
+  /** A cap on what the whole fleet spends in a UTC day. The lowest of any live worker binds all. Default: `STEPHERD_DAILY_USD`. */
+  dailyUsd?: number;
+  /** The backlogs whose rows this worker takes. Default: `all`. */
+  backlogs?: 'all' | readonly string[];
   /** Where this worker delivers the fleet's webhooks. Default: `STEPHERD_WEBHOOK_URL`, if set; `false` ignores it. */
   webhook?: WebhookOptions | false;
 }
@@ -38,6 +42,12 @@ const workerSchema = connectSchema.extend({
     .int()
     .positive()
     .default(7 * 24 * 3_600_000),
+  dailyUsd: z
+    .number()
+    .positive()
+    .optional()
+    .prefault(() => (process.env.STEPHERD_DAILY_USD ? Number(process.env.STEPHERD_DAILY_USD) : undefined)),
+  backlogs: z.union([z.literal('all'), z.array(nameSchema)]).default('all'),
   webhook: webhookSchema,
   idleMs: durationSchema.optional(),
   apiKey: z.string().optional(),

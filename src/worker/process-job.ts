@@ -5,6 +5,7 @@ import { type Claimed, claimStep } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
 import type { StepJob, Store } from '../store/store.ts';
 import type { AccountHold } from './account-hold.ts';
+import { adapt } from './backlogs/steward.ts';
 import type { Interrupts } from './interrupts.ts';
 import type { Memory } from './memory.ts';
 import type { Meter } from './meter.ts';
@@ -21,6 +22,8 @@ export interface Shared {
   readonly memory: Memory;
   readonly meter: Meter;
   readonly interrupts: Interrupts;
+  /** The fleet's, as of the last heartbeat. */
+  dailyUsd?: number;
   /** A step that may have killed other workers is running here. */
   hasSuspect: boolean;
   /** The claims that are inside a `keyed` or `once` call, whose outcome only this worker can learn. */
@@ -65,6 +68,7 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
     lockKey: `${store.queue(agent.name).toKey(job.id as string)}:lock`,
     token,
     model: agent.model,
+    backlogs: shared.settings.backlogs,
   });
 
   switch (claimed.kind) {
@@ -105,8 +109,9 @@ async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promis
 }
 
 async function work(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
-  const { next, tools } = await traceStep(claimed, taken.agent, shared.model, (trace) =>
-    workStep(claimed, { ...taken, trace }, shared),
+  const agent = claimed.backlog ? adapt(taken.agent, claimed.backlog) : taken.agent;
+  const { next, tools } = await traceStep(claimed, agent, shared.model, (trace) =>
+    workStep(claimed, { ...taken, agent, trace }, shared),
   );
   return isHandBack(next) ? handBack(next, taken, shared.store) : { tools, outcome: describe(next) };
 }
@@ -121,7 +126,8 @@ function describe(next: Exclude<Next, HandBack>): string {
 }
 
 async function handBack(next: HandBack, taken: Taken, store: Store): Promise<never> {
-  if (next.kind === 'rate_limited') return closeQueue(taken, store, next.forMs);
+  if (next.kind === 'rate_limited')
+    return next.model === taken.agent.model ? closeQueue(taken, store, next.forMs) : delay(taken, next.forMs);
   if (next.kind === 'account_fault') await taken.hold.begin(next.model, next.message);
   return requeue(taken, store);
 }

@@ -42,7 +42,7 @@ export function withRunLimit(model: Model, limit: RunLimit): Model {
         countUnseen(Math.min(answer.unreportedTokens ?? 0, maxTokens) * bound.usdPerOutputToken);
         return answer;
       }
-      const cutByLimit = answer.reply.stopReason === 'max_tokens' && maxTokens < wanted(question);
+      const cutByLimit = answer.reply.stopReason === 'max_tokens' && maxTokens < fullTokens(question);
       if (!cutByLimit) return answer;
       const spent = { ...totals, costUsd: (totals.costUsd ?? 0) + (answer.reply.costUsd ?? 0) };
       return { kind: 'rejected', reason: 'max_usd', message: explain(maxUsd, spent), partial: answer.reply };
@@ -53,10 +53,10 @@ export function withRunLimit(model: Model, limit: RunLimit): Model {
 /** The most tokens that the reply can have; 0 if the call is not worth making. */
 function affordable(question: Question, { inputUsd, usdPerOutputToken }: Bound, leftUsd: number): number {
   const tokens = Math.floor((leftUsd - inputUsd) / (usdPerOutputToken || Number.MIN_VALUE));
-  return tokens >= Math.min(FEWEST_USEFUL_TOKENS, wanted(question)) ? Math.min(tokens, wanted(question)) : 0;
+  return tokens >= Math.min(FEWEST_USEFUL_TOKENS, fullTokens(question)) ? Math.min(tokens, fullTokens(question)) : 0;
 }
 
-function wanted({ model, maxTokens }: Question): number {
+export function fullTokens({ model, maxTokens }: Question): number {
   return Math.min(maxTokens, modelFacts(model)?.maxOutput ?? maxTokens);
 }
 
@@ -66,7 +66,7 @@ function explain(maxUsd: number, { costUsd, unseenUsd }: RunLimit['totals']): st
   return `The run cannot go on within its limit of $${maxUsd}. ${spent}. Redrive it with a higher maxUsd.`;
 }
 
-function unpriced({ model }: Question): Answer {
+export function unpriced({ model }: Question): Answer {
   const message = `This run has a dollar limit, but what it costs on ${model} is not known. Give the agent a "price", and enqueue the goal again.`;
   return { kind: 'rejected', reason: 'unknown_price', message };
 }

@@ -4,6 +4,7 @@ import { Claude } from '../model/claude.ts';
 import { Notices } from '../store/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
+import { Stewards } from './backlogs/steward.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { withHolds } from './holds.ts';
 import { startIntake } from './intake.ts';
@@ -54,11 +55,12 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   for (const agent of agents) agent.start();
   const intake = startIntake(store, settings.lockMs);
   const sweeper = startSweeper(shared);
+  const stewards = new Stewards({ ...shared, batches: claude.batches }, notices);
   settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
 
   const close = async (graceMs: number): Promise<void> => {
     sweeper.stop();
-    const drained = Promise.all(agents.map((agent) => agent.close(graceMs)))
+    const drained = Promise.all([stewards.stop(), ...agents.map((agent) => agent.close(graceMs))])
       .then(() => shared.meter.flush())
       .then(() => heartbeat.stop());
     await Promise.all([intake.close(), unlessRedisIsGone(drained, shared, graceMs)]);

@@ -1,4 +1,5 @@
-import { expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeSweeperLease } from '../store/upkeep.ts';
+import { unpark } from '../store/caps.ts';
+import { expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeLease } from '../store/upkeep.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './process-job.ts';
 
@@ -8,7 +9,7 @@ const MOST_BATCHES = 20;
 export function startSweeper({ id, store, settings: { lockMs, retentionMs, logger } }: Shared): Chore {
   const gapMs = Math.min(Math.ceil(lockMs / 3), 2000);
   return every(gapMs, logger, async () => {
-    if (!(await takeSweeperLease(store, id, 3 * gapMs))) return;
+    if (!(await takeLease(store, 'sweeper', id, 3 * gapMs))) return;
 
     const restore = async (set: 'unconfirmed' | 'confirmed', ageMs: number): Promise<boolean> => {
       const { checked, restored } = await restoreJobs(store, set, ageMs);
@@ -16,6 +17,7 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
       return checked === JOBS_A_CHECK;
     };
     await whileMore(() => restore('unconfirmed', gapMs));
+    await unpark(store);
     await restore('confirmed', 5 * gapMs);
     await whileMore(async () => (await expireRuns(store, retentionMs)) === RUNS_AN_EXPIRY);
   });

@@ -8,6 +8,7 @@ import { entryKind } from '../run/journal.ts';
 import type { Claimed } from '../store/claim.ts';
 import { commitStep, Fenced, type Progress } from '../store/commit.ts';
 import type { Store } from '../store/store.ts';
+import { withCaps } from './caps.ts';
 import type { Memory } from './memory.ts';
 import type { Meter } from './meter.ts';
 import type { WorkerSettings } from './options.ts';
@@ -24,6 +25,7 @@ interface Ports {
   memory: Memory;
   meter: Meter;
   writing: Set<string>;
+  dailyUsd?: number;
 }
 
 interface Work {
@@ -50,12 +52,12 @@ export async function workStep(claimed: Claimed, work: Work, ports: Ports): Prom
       kind: 'end',
       status: 'failed',
       reason: 'internal_error',
-      message: String(error).slice(0, 1000),
+      message: "Stepherd failed in this step; the worker's log says how. Redrive the run once that is put right.",
+      detail: detailOf(error),
     };
     return { next: await commitStep(ports.store, claimed.claim, next, []), tools: [] };
   } finally {
     clock.stop();
-    ports.writing.delete(claimed.claim.id);
   }
 }
 
@@ -68,6 +70,7 @@ async function runAndCommit(
   const { id: worker, store, memory, meter, settings } = ports;
   const { claim, context, totals, counts, open, limits, lostCalls } = claimed;
   const stepsBefore = totals.steps;
+  const wasBatched = claimed.batched !== undefined;
   const step: ClaimedStep = {
     runId: claim.runId,
     uid: claim.uid,
@@ -94,11 +97,15 @@ async function runAndCommit(
       frozen,
       lostCalls: limit.lostCalls,
       traceparent: trace.root,
+      unbatched: wasBatched && !claimed.batched,
     };
   };
   const record = stepRecord({ store, claim, agent, controller, writing: ports.writing, progress });
-  const model = withRunLimit(meter.watching(trace.model, agent.name), limit);
-  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs });
+  const capped = withCaps(trace.model, { store, claimed, agent, dailyUsd: ports.dailyUsd });
+  const model = withRunLimit(meter.watching(capped, agent.name), limit);
+  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs }).finally(() =>
+    ports.writing.delete(claim.id),
+  );
 
   const { append } = outcome;
   const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];

@@ -1,0 +1,69 @@
+/** The part of the machine that keeps the books of caps and backlogs as runs change. */
+export const ACCOUNTS = /* lua */ `
+-- Closes a reservation, once. No more can be lost than was reserved.
+local function settle(id, spent, lost)
+  local stored = redis.call('HGET', P .. 'reservations', id)
+  if not stored then return nil end
+  redis.call('HDEL', P .. 'reservations', id)
+  local reservation = cjson.decode(stored)
+  local amount = tonumber(reservation.amount)
+  lost = math.max(math.min(lost, amount - spent), 0)
+  for _, scope in ipairs(reservation.scopes) do
+    local cap = P .. 'cap:' .. scope
+    if redis.call('EXISTS', cap) == 1 then
+      redis.call('HINCRBY', cap, 'reserved', 0 - amount)
+      redis.call('HINCRBY', cap, 'spent', spent)
+      if lost > 0 then redis.call('HINCRBY', cap, 'lost', lost) end
+    end
+  end
+  return reservation
+end
+
+-- A reservation that outlived its worker stands for a call that may have been made.
+local function loseReservation(run)
+  local id = redis.call('HGET', run.key, 'reservation')
+  if id then settle(id, 0, math.huge) end
+end
+
+local function tend(backlog)
+  redis.call('SADD', P .. 'tended', backlog)
+  redis.call('PUBLISH', P .. 'tended', backlog)
+end
+
+local function learnFromRow(key, row)
+  local mode = row.batched and 'batch:' or 'live:'
+  -- The very first row paid to fill the cache, so the second takes its place.
+  if mode == 'live:' and redis.call('HINCRBY', key, 'live:seen', 1) == 2 then
+    redis.call('HDEL', key, 'live:rows', 'live:spent', 'live:squares', 'live:ms', 'live:calls', 'live:cold', 'live:warm')
+  end
+  redis.call('HINCRBY', key, mode .. 'rows', 1)
+  redis.call('HINCRBY', key, mode .. 'spent', row.spent or 0)
+  if row.batched then return end
+  redis.call('HINCRBYFLOAT', key, 'live:squares', ((row.spent or 0) / 1e9) ^ 2)
+  for _, name in ipairs({ 'ms', 'calls', 'cold', 'warm' }) do redis.call('HINCRBY', key, mode .. name, row[name] or 0) end
+end
+
+local function closeRow(run, message)
+  local RECENT, MOST_FAILED, FIRST = 20, 17, 5
+  local key, fields = P .. 'backlog:' .. run.backlog, { 'row:spent', 'row:ms', 'row:calls', 'row:cold', 'row:warm', 'row:batched' }
+  local v = redis.call('HMGET', run.key, unpack(fields))
+  redis.call('HDEL', run.key, unpack(fields))
+  redis.call('SREM', P .. 'open:' .. run.backlog, run.id)
+  redis.call('HINCRBY', key, 'ended', 1)
+  redis.call('HINCRBY', key, 'endedSpent', v[1] or 0)
+  if run.status == 'completed' then
+    learnFromRow(key, { spent = v[1], ms = v[2], calls = v[3], cold = v[4], warm = v[5], batched = v[6] })
+  end
+
+  -- A backlog whose rows nearly all fail stops itself.
+  local state, recent = unpack(redis.call('HMGET', key, 'state', 'recent'))
+  local failed = run.status == 'failed' or run.status == 'refused'
+  recent = string.sub((recent or '') .. (failed and 'x' or '.'), -RECENT)
+  redis.call('HSET', key, 'recent', recent)
+  local _, failures = string.gsub(recent, 'x', '')
+  local failing = failed and (failures > MOST_FAILED or (failures == #recent and failures >= FIRST))
+  if failing and (state == 'running' or state == 'sampling') then
+    redis.call('HSET', key, 'state', 'paused', 'reason', 'failing', 'message',
+      failures .. ' of its last ' .. #recent .. ' rows failed. The last (' .. run.reason .. '): ' .. (message or ''))
+  end
+end`;

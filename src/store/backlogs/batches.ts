@@ -1,0 +1,188 @@
+/**
+ * Model calls on their way through a Message Batch. A request is known by the id of its reservation.
+ *
+ *   requests:<name>  hash  request → its body, until its batch has been created
+ *   pool:<name>      list  requests that are in no batch yet
+ *   batches:<name>   hash  our id → a batch that has not been collected
+ *   members:<id>     list  its requests
+ *   batch-ids        zset  the API's ids of recent batches, so that none is taken for one that was lost
+ */
+import type { Answer } from '../../loop/ports.ts';
+import { stringify } from '../../run/json.ts';
+import { encodeSettlement, SETTLE_CALL, type Settlement } from '../caps.ts';
+import type { Claim, Frozen } from '../claim.ts';
+import { Fenced } from '../commit.ts';
+import { script } from '../script.ts';
+import type { Store } from '../store.ts';
+
+export interface OpenBatch {
+  id: string;
+  /** `creating` is set before the API is called: found later with no `apiId`, the batch may or may not exist. */
+  state: 'gathering' | 'creating' | 'sent';
+  at: number;
+  apiId?: string;
+  count: number;
+  bytes: number;
+}
+
+export interface PooledRequest {
+  id: string;
+  backlog: string;
+  body: Buffer;
+  maxTokens: number;
+  frozen: Frozen;
+}
+
+const POOL = script(
+  'always',
+  /* lua */ `
+  local id, claim, request, name, body, tokens, frozen, model = unpack(ARGV)
+  local run = load(id)
+  if not run or run.owner ~= claim then return 0 end
+  if redis.call('HGET', run.key, 'request') == request then return 1 end
+  -- The reservation now belongs to the batch, and the reply will be bound to this prompt whatever is deployed.
+  redis.call('HDEL', run.key, 'reservation', 'answer')
+  redis.call('HSET', run.key, 'request', request, 'asked', tokens, 'frozen', frozen, 'model', model, 'row:batched', 1)
+  redis.call('HSET', P .. 'requests:' .. name, request, body)
+  redis.call('RPUSH', P .. 'pool:' .. name, request)
+  if redis.call('SISMEMBER', P .. 'tended', name) == 0 then tend(name) end
+  return 1`,
+);
+
+export async function poolRequest(store: Store, claim: Claim, request: PooledRequest): Promise<void> {
+  const { model, ...frozen } = request.frozen;
+  const fields = [request.id, request.backlog, request.body, request.maxTokens, JSON.stringify(frozen), model];
+  if (!(await store.run(POOL, claim.runId, claim.id, ...fields))) throw new Fenced();
+}
+
+const GATHER = script(
+  'always',
+  /* lua */ `
+  local name, id, mostCount, mostBytes = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+  local stored = redis.call('HGET', P .. 'batches:' .. name, id)
+  local batch = stored and cjson.decode(stored) or { id = id, state = 'gathering', at = now(), count = 0, bytes = 0 }
+  local more = batch.state == 'gathering'
+  for _ = 1, 1000 do
+    local request = more and redis.call('LINDEX', P .. 'pool:' .. name, 0)
+    local bytes = request and redis.call('HSTRLEN', P .. 'requests:' .. name, request) + 100
+    more = request and (batch.count == 0 or (batch.count < mostCount and batch.bytes + bytes <= mostBytes))
+    if not more then break end
+
+    redis.call('LPOP', P .. 'pool:' .. name)
+    local reservation = redis.call('HGET', P .. 'reservations', request)
+    if reservation and redis.call('HGET', P .. 'run:' .. cjson.decode(reservation).run, 'request') == request then
+      redis.call('RPUSH', P .. 'members:' .. id, request)
+      batch.count, batch.bytes = batch.count + 1, batch.bytes + bytes
+    else -- its run has been cancelled
+      settle(request, 0, 0)
+      redis.call('HDEL', P .. 'requests:' .. name, request)
+    end
+  end
+  if batch.count > 0 then redis.call('HSET', P .. 'batches:' .. name, id, cjson.encode(batch)) end
+  return more and 1 or 0`,
+);
+
+/** Moves pooled requests into a new batch, until the pool is empty or the batch is full. */
+export async function gatherBatch(store: Store, name: string, most: { count: number; bytes: number }): Promise<void> {
+  const id = crypto.randomUUID();
+  while (await store.run(GATHER, name, id, most.count, most.bytes));
+}
+
+export async function openBatches(store: Store, name: string): Promise<OpenBatch[]> {
+  const stored = await store.send((redis) => redis.hvals(store.key(`batches:${name}`)));
+  return stored.map((json): OpenBatch => JSON.parse(json)).sort((a, b) => a.at - b.at);
+}
+
+const ADVANCE = script(
+  'always',
+  /* lua */ `
+  local name, id, from, count, to, apiId, operation = unpack(ARGV)
+  if isResent(operation) then return 1 end
+  local stored = redis.call('HGET', P .. 'batches:' .. name, id)
+  local batch = stored and cjson.decode(stored)
+  if not batch or batch.state ~= from or batch.count ~= tonumber(count) then return 0 end
+  if apiId ~= '' then
+    if redis.call('ZADD', P .. 'batch-ids', 'NX', now(), apiId) == 0 then return 0 end
+    redis.call('ZREMRANGEBYSCORE', P .. 'batch-ids', '-inf', now() - 30 * 24 * 3600 * 1000)
+    redis.call('HINCRBY', P .. 'backlog:' .. name, 'batchesSent', 1)
+    batch.apiId = apiId
+  end
+  remember(operation)
+  batch.state, batch.at = to, now()
+  redis.call('HSET', P .. 'batches:' .. name, id, cjson.encode(batch))
+  return 1`,
+);
+
+/** False if someone else has moved the batch on, so that two stewards never both create it. */
+export async function advanceBatch(
+  store: Store,
+  name: string,
+  batch: OpenBatch,
+  to: OpenBatch['state'],
+  apiId = '',
+): Promise<boolean> {
+  return (await store.run(ADVANCE, name, batch.id, batch.state, batch.count, to, apiId, crypto.randomUUID())) === 1;
+}
+
+export async function isKnownBatch(store: Store, apiId: string): Promise<boolean> {
+  return (await store.send((redis) => redis.zscore(store.key('batch-ids'), apiId))) !== null;
+}
+
+const MEMBERS_AT_ONCE = 500;
+
+export async function* membersOf(store: Store, { id, count }: OpenBatch): AsyncGenerator<string[]> {
+  for (let from = 0; from < count; from += MEMBERS_AT_ONCE) {
+    const ids = await store.send((redis) => redis.lrange(store.key(`members:${id}`), from, from + MEMBERS_AT_ONCE - 1));
+    if (ids.length > 0) yield ids;
+  }
+}
+
+export function readBodies(store: Store, name: string, ids: string[]): Promise<(string | null)[]> {
+  return store.send((redis) => redis.hmget(store.key(`requests:${name}`), ...ids));
+}
+
+export async function dropBodies(store: Store, name: string, ids: string[]): Promise<void> {
+  await store.send((redis) => redis.hdel(store.key(`requests:${name}`), ...ids));
+}
+
+const DELIVER = script(
+  'always',
+  /* lua */ `${SETTLE_CALL}
+  for i = 2, #ARGV, 3 do
+    local request, settlement, answer = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+    redis.call('HDEL', P .. 'requests:' .. ARGV[1], request)
+    local reservation = settlement == '' and settle(request, 0, math.huge) or settlement ~= '' and settleCall(request, settlement)
+    local run = reservation and load(reservation.run)
+    if run and redis.call('HGET', run.key, 'request') == request then
+      redis.call('HSET', run.key, 'answer', answer)
+      wake(run)
+    end
+  end`,
+);
+
+export interface Delivery {
+  request: string;
+  /** Without one, the call counts as lost, at its worst case. */
+  settlement?: Settlement;
+  answer: Answer;
+}
+
+/** Settles each request, and wakes its run if that still waits for it. One that is already settled is passed over. */
+export async function deliver(store: Store, name: string, deliveries: Delivery[]): Promise<void> {
+  const fields = deliveries.flatMap(({ request, settlement, answer }) => [
+    request,
+    settlement ? encodeSettlement(settlement) : '',
+    stringify(answer),
+  ]);
+  if (fields.length > 0) await store.run(DELIVER, name, ...fields);
+}
+
+export async function closeBatch(store: Store, name: string, { id }: OpenBatch): Promise<void> {
+  await store.send((redis) =>
+    redis
+      .multi()
+      .hdel(store.key(`batches:${name}`), id)
+      .unlink(store.key(`members:${id}`))
+      .exec(),
+  );
+}

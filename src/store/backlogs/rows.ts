@@ -1,0 +1,156 @@
+/** A backlog's rows: in through a staging list, so that a bad file adds none, and out in order. */
+import type { Row } from '../../run/backlog.ts';
+import { stringify } from '../../run/json.ts';
+import { script } from '../script.ts';
+import type { Store } from '../store.ts';
+import { DELETE_RUN } from '../upkeep.ts';
+import type { BacklogRecord } from './record.ts';
+
+const STAGED_FOR_SECONDS = 3600;
+export const ROWS_AT_ONCE = 1000;
+
+/** The names of the columns are left out where they are the backlog's, in order. */
+export function encodeRow(row: Row, columns: string[]): string {
+  const names = Object.keys(row);
+  return stringify(names.every((name, index) => name === columns[index]) ? Object.values(row) : row);
+}
+
+export async function readRows(
+  store: Store,
+  { name, columns }: BacklogRecord,
+  ids: string[],
+): Promise<(Row | undefined)[]> {
+  if (ids.length === 0) return [];
+  const stored = await store.send((redis) => redis.hmget(store.key(`rows:${name}`), ...ids));
+  return stored.map((json) => {
+    const cells = json === null ? undefined : JSON.parse(json);
+    return Array.isArray(cells) ? Object.fromEntries(cells.map((cell, index) => [columns[index], cell])) : cells;
+  });
+}
+
+export function readIds(
+  store: Store,
+  list: 'order' | 'unfed',
+  name: string,
+  from: number,
+  count: number,
+): Promise<string[]> {
+  return store.send((redis) => redis.lrange(store.key(`${list}:${name}`), from, from + count - 1));
+}
+
+/** A list that expires by itself if whoever was filling it dies. */
+export class Staging {
+  readonly key: string;
+  length = 0;
+  readonly #store: Store;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.key = store.key(`staged:${crypto.randomUUID()}`);
+  }
+
+  async add(entries: string[]): Promise<void> {
+    if (entries.length === 0) return;
+    await this.#store.run(STAGE, this.key, this.length, STAGED_FOR_SECONDS, ...entries);
+    this.length += entries.length;
+  }
+
+  async discard(): Promise<void> {
+    await this.#store.redis.unlink(this.key).catch(() => {});
+  }
+}
+
+const STAGE = script(
+  'write',
+  /* lua */ `
+  local length = redis.call('LLEN', ARGV[1])
+  if length < tonumber(ARGV[2]) then return redis.error_reply('ERR the rows read so far have expired') end
+  if length == tonumber(ARGV[2]) then redis.call('RPUSH', ARGV[1], unpack(ARGV, 4)) end
+  redis.call('EXPIRE', ARGV[1], ARGV[3])`,
+);
+
+const ADMIT = script(
+  'write',
+  /* lua */ `
+  local name, staged = unpack(ARGV)
+  local added, bytes = {}, 0
+  while #added < 1000 and bytes < 2000000 do
+    local entry = redis.call('LPOP', staged, 2)
+    if not entry then break end
+    bytes = bytes + #entry[2] + 500
+    if redis.call('HSET', P .. 'rows:' .. name, entry[1], entry[2]) == 1 then added[#added + 1] = entry[1] end
+  end
+  if #added > 0 then
+    redis.call('RPUSH', P .. 'order:' .. name, unpack(added))
+    redis.call('RPUSH', P .. 'unfed:' .. name, unpack(added))
+    redis.call('HINCRBY', P .. 'backlog:' .. name, 'total', #added)
+  end
+  return redis.call('LLEN', staged)`,
+);
+
+/** Moves staged ids and rows, which alternate, into the backlog. */
+export async function admitRows(store: Store, name: string, staged: Staging): Promise<void> {
+  while ((await store.run<number>(ADMIT, name, staged.key)) > 0);
+}
+
+// Not if another process has added rows meanwhile, which this order would leave out.
+const REORDER = script(
+  'always',
+  /* lua */ `
+  local order = P .. 'order:' .. ARGV[1]
+  if redis.call('LLEN', ARGV[2]) ~= redis.call('LLEN', order) then return end
+  redis.call('UNLINK', order)
+  redis.call('RENAME', ARGV[2], order)
+  redis.call('PERSIST', order)`,
+);
+
+export async function reorderRows(store: Store, name: string, ids: Staging): Promise<void> {
+  await store.run(REORDER, name, ids.key);
+}
+
+/** A row that is then met again further down already has its run, and is passed over. */
+export async function feedFirst(store: Store, name: string, ids: string[]): Promise<void> {
+  if (ids.length > 0) await store.send((redis) => redis.lpush(store.key(`unfed:${name}`), ...ids));
+}
+
+const DROP_FED = script(
+  'always',
+  /* lua */ `
+  local unfed = P .. 'unfed:' .. ARGV[1]
+  for i = 2, #ARGV do
+    if redis.call('LINDEX', unfed, 0) == ARGV[i] then redis.call('LPOP', unfed) end
+  end`,
+);
+
+/** Only after their runs have been made, so that a crash in between loses no row. */
+export async function dropFed(store: Store, name: string, ids: string[]): Promise<void> {
+  await store.run(DROP_FED, name, ...ids);
+}
+
+export async function openRuns(store: Store, name: string, cursor: string): Promise<{ ids: string[]; cursor: string }> {
+  const [next, ids] = await store.send((redis) => redis.sscan(store.key(`open:${name}`), cursor, 'COUNT', 200));
+  return { ids, cursor: next };
+}
+
+const REMOVE = script(
+  'always',
+  /* lua */ `${DELETE_RUN}
+  local name, runPrefix = unpack(ARGV)
+  for _, id in ipairs(redis.call('LPOP', P .. 'order:' .. name, 200) or {}) do
+    local run = load(runPrefix .. id)
+    if run then delete(run) end
+  end
+  if redis.call('EXISTS', P .. 'order:' .. name) == 1 then return 1 end
+
+  for _, kind in ipairs({ 'backlog:', 'rows:', 'unfed:', 'open:', 'cap:backlog:', 'replies:backlog:', 'parked:backlog:' }) do
+    redis.call('UNLINK', P .. kind .. name)
+  end
+  redis.call('ZREM', P .. 'backlogs', name)
+  redis.call('SREM', P .. 'tended', name)
+  return 0`,
+);
+
+/** Deletes a backlog, none of whose runs may be open, with its rows and runs. */
+export async function deleteBacklog(store: Store, name: string, runPrefix: string): Promise<void> {
+  while (await store.run(REMOVE, name, runPrefix));
+}

@@ -1,0 +1,196 @@
+/**
+ * Dollar caps that hold across workers and crashes: a call's worst case is reserved before it is made, and then
+ * settled at its real cost. Money is counted in whole billionths of a dollar.
+ *
+ *   cap:<scope>      hash  `limit`, `spent`, `lost`, `reserved`. A scope is `backlog:<name>` or `day:<date>`
+ *   reservations     hash  id → its amount, scopes and run
+ *   parked:<scope>   set   runs that wait until something changes in that scope; `waking` has those being woken
+ *   replies:<group>  hash  how long a backlog's or an agent's replies have been, and the `size` to ask for
+ */
+
+import type { Claim } from './claim.ts';
+import { Fenced } from './commit.ts';
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+
+export const toNano = (usd: number): number => Math.ceil(usd * 1e9 - 1e-3) || 0;
+export const toUsd = (nano: string | number | null | undefined): number => Number(nano ?? 0) / 1e9;
+
+export interface Cap {
+  scope: string;
+  /** For a scope whose limit is not stored with it. */
+  limitUsd?: number;
+}
+
+export interface Wanted {
+  id: string;
+  caps: Cap[];
+  /** Whose replies this one should resemble. */
+  group: string;
+  inputUsd: number;
+  usdPerToken: number;
+  fullTokens: number;
+  /** Ask for a reply of the usual size even if a full one would fit. */
+  alwaysSized: boolean;
+  /** A smaller reply has already been cut at this length. */
+  cutAt?: number;
+}
+
+export type Reserved =
+  | { kind: 'reserved'; maxTokens: number }
+  /** It may fit once the calls in flight have settled. */
+  | { kind: 'in_use' }
+  | { kind: 'spent'; scope: string };
+
+const RESERVE = script(
+  'always',
+  /* lua */ `
+  local FEWEST_TOKENS = 16
+  local id, claim, want = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
+  local run = load(id)
+  if not run or run.owner ~= claim then return { 'fenced' } end
+  local earlier = redis.call('HGET', P .. 'reservations', want.id)
+  if earlier then return { 'reserved', cjson.decode(earlier).tokens } end
+
+  local usual = not want.cutAt and tonumber(redis.call('HGET', P .. 'replies:' .. want.group, 'size'))
+  local least = math.min(want.full, usual or (want.cutAt and 2 * want.cutAt) or FEWEST_TOKENS)
+  local tokens = want.alwaysSized and usual and least or want.full
+  local inUse, scopes = false, {}
+  for i, cap in ipairs(want.caps) do
+    scopes[i] = cap.scope
+    local v = redis.call('HMGET', P .. 'cap:' .. cap.scope, 'limit', 'spent', 'lost', 'reserved')
+    local left = (cap.limit or tonumber(v[1]) or 0) - (v[2] or 0) - (v[3] or 0)
+    local reserved = tonumber(v[4]) or 0
+    local fits = function(money) return math.floor((money - want.input) / math.max(want.perToken, 1e-9)) end
+    if fits(left) < least then
+      redis.call('SADD', P .. 'parked:' .. cap.scope, id)
+      return { 'spent', cap.scope }
+    end
+    local affordable = fits(left - reserved)
+    if affordable < tokens then
+      -- Alone, a call may take all that is left. Among others it takes the usual size, or waits for them.
+      if reserved == 0 then tokens = affordable
+      elseif usual and affordable >= least then tokens = least
+      else inUse = true end
+    end
+  end
+  if inUse then return { 'in_use' } end
+
+  local amount = math.ceil(want.input + tokens * want.perToken)
+  for _, scope in ipairs(scopes) do
+    redis.call('HINCRBY', P .. 'cap:' .. scope, 'reserved', amount)
+    if string.sub(scope, 1, 4) == 'day:' then redis.call('EXPIRE', P .. 'cap:' .. scope, 40 * 24 * 3600, 'NX') end
+  end
+  local reservation = { amount = string.format('%d', amount), scopes = scopes, run = id, uid = run.uid, tokens = tokens }
+  redis.call('HSET', P .. 'reservations', want.id, cjson.encode(reservation))
+  redis.call('HSET', run.key, 'reservation', want.id)
+  return { 'reserved', tokens }`,
+);
+
+export async function reserve(store: Store, claim: Claim, wanted: Wanted): Promise<Reserved> {
+  const { id, group, alwaysSized, cutAt } = wanted;
+  const want = {
+    ...{ id, group, alwaysSized, cutAt },
+    caps: wanted.caps.map(({ scope, limitUsd }) => ({ scope, limit: limitUsd && toNano(limitUsd) })),
+    input: toNano(wanted.inputUsd),
+    perToken: wanted.usdPerToken * 1e9,
+    full: wanted.fullTokens,
+  };
+  const [kind, detail] = await store.run<[string, never]>(RESERVE, claim.runId, claim.id, JSON.stringify(want));
+  if (kind === 'fenced') throw new Fenced();
+  return kind === 'reserved'
+    ? { kind, maxTokens: detail }
+    : kind === 'spent'
+      ? { kind, scope: detail }
+      : { kind: 'in_use' };
+}
+
+export interface Settlement {
+  spentUsd: number;
+  /** May have been billed, but was never reported. */
+  lostUsd?: number;
+  /** A whole reply, from which later ones are sized. The prices are those of a live call. */
+  reply?: { group: string; tokens: number; inputUsd?: number; usdPerToken?: number };
+  /** For a backlog's forecast: a live call's time, and its cost in a batch with no cache hits and with all. */
+  live?: { ms: number; coldBatchUsd: number; warmBatchUsd: number };
+}
+
+/** Lua: settles a reservation by `settlement`, the JSON that `encodeSettlement` makes, and gives it if it was open. */
+export const SETTLE_CALL = /* lua */ `
+  local function learnSize(reply)
+    local key = P .. 'replies:' .. reply.group
+    local n = redis.call('HINCRBY', key, 'n', 1)
+    local mean = redis.call('HINCRBY', key, 'sum', reply.tokens) / n
+    local squares = redis.call('HINCRBY', key, 'squares', reply.tokens ^ 2)
+    if reply.input then redis.call('HSET', key, 'input', reply.input, 'perToken', reply.perToken) end
+    if n < 3 then return end
+    -- Wide enough that few replies are cut, since each that is has been paid for in vain.
+    local spread = math.sqrt(math.max(squares / n - mean ^ 2, 0))
+    redis.call('HSET', key, 'size', math.ceil(math.max(mean + 4 * spread, 1.5 * mean) + 64))
+  end
+
+  local function settleCall(id, settlement)
+    local cost = cjson.decode(settlement)
+    local reservation = settle(id, cost.spent, cost.lost)
+    if not reservation then return nil end
+    if cost.reply then learnSize(cost.reply) end
+
+    local key = P .. 'run:' .. reservation.run
+    local uid, backlog = unpack(redis.call('HMGET', key, 'uid', 'backlog'))
+    if uid == reservation.uid and backlog then
+      redis.call('HINCRBY', key, 'row:spent', cost.spent)
+      for name, value in pairs(cost.live or {}) do redis.call('HINCRBY', key, 'row:' .. name, value) end
+    end
+    return reservation
+  end`;
+
+const SETTLE = script('always', /* lua */ `${SETTLE_CALL}\n  settleCall(ARGV[1], ARGV[2])`);
+
+/** Safe to repeat, and does nothing if the call has already been booked as lost. */
+export async function settleCall(store: Store, id: string, settlement: Settlement): Promise<void> {
+  await store.run(SETTLE, id, encodeSettlement(settlement));
+}
+
+export function encodeSettlement({ spentUsd, lostUsd = 0, reply, live }: Settlement): string {
+  return JSON.stringify({
+    spent: toNano(spentUsd),
+    lost: toNano(lostUsd),
+    reply: reply && {
+      group: reply.group,
+      tokens: reply.tokens,
+      input: reply.inputUsd && toNano(reply.inputUsd),
+      perToken: reply.usdPerToken && reply.usdPerToken * 1e9,
+    },
+    live: live && { calls: 1, ms: live.ms, cold: toNano(live.coldBatchUsd), warm: toNano(live.warmBatchUsd) },
+  });
+}
+
+const UNPARK = script(
+  'always',
+  /* lua */ `
+  -- The set is moved aside first, so that a run that parks again at once is not woken again.
+  local parked, waking = P .. 'parked:' .. ARGV[1], P .. 'waking'
+  if ARGV[1] ~= '' then
+    redis.call('SUNIONSTORE', waking, waking, parked)
+    redis.call('UNLINK', parked)
+  end
+  for _, id in ipairs(redis.call('SPOP', waking, 200)) do
+    local run = load(id)
+    if run and not hasEnded(run) then wake(run) end
+  end
+  return redis.call('SCARD', waking)`,
+);
+
+/** Has every run that is parked on a scope look again. With no scope, finishes what a dead process began. */
+export async function unpark(store: Store, scope = ''): Promise<void> {
+  for (let from = scope; (await store.run<number>(UNPARK, from)) > 0; from = '');
+}
+
+export function dayScope(date: Date = new Date()): string {
+  return `day:${date.toISOString().slice(0, 10)}`;
+}
+
+export async function readCap(store: Store, scope: string): Promise<{ spentUsd: number; lostUsd: number }> {
+  const [spent, lost] = await store.send((redis) => redis.hmget(store.key(`cap:${scope}`), 'spent', 'lost'));
+  return { spentUsd: toUsd(spent), lostUsd: toUsd(lost) };
+}

@@ -1,0 +1,204 @@
+import type { Agent } from '../../agent/agent.ts';
+import type { Answer } from '../../loop/ports.ts';
+import type { Batches } from '../../model/batches.ts';
+import { classifyFault } from '../../model/faults.ts';
+import {
+  advanceBatch,
+  closeBatch,
+  type Delivery,
+  deliver,
+  dropBodies,
+  gatherBatch,
+  isKnownBatch,
+  membersOf,
+  type OpenBatch,
+  openBatches,
+  readBodies,
+} from '../../store/backlogs/batches.ts';
+import { type BacklogRecord, backlogScope, noteFindings } from '../../store/backlogs/record.ts';
+import type { Store } from '../../store/store.ts';
+
+// The API takes 256 MB; this much is built in memory.
+const LARGEST = { count: 100_000, bytes: 100 * 1024 * 1024 };
+const LONGEST_GATHERING_MS = 5 * 60_000;
+const FIRST_POLL_MS = 1000;
+const LONGEST_POLL_MS = 60_000;
+const CLOCK_SKEW_MS = 60_000;
+const DELIVERED_AT_ONCE = 200;
+
+const ASK_AGAIN: Answer = { kind: 'continue' };
+const FREE = { spentUsd: 0 };
+
+interface Ports {
+  store: Store;
+  /** Missing where the client's platform has no Message Batches. */
+  api?: Batches;
+  signal: AbortSignal;
+  /** How long a create that a dead worker began may take to show in the API's list. */
+  settleMs: number;
+}
+
+/** Takes one backlog's pooled requests through Message Batches. All that must survive a crash is in Redis. */
+export class Batcher {
+  readonly #ports: Ports;
+  readonly #visits = new Map<string, { at: number; gapMs: number; cancelled?: boolean }>();
+  #largest = LARGEST;
+  #poolingSince?: number;
+
+  constructor(ports: Ports) {
+    this.#ports = ports;
+  }
+
+  /** `quiet` says that no more requests are about to join the pool. */
+  async tend(backlog: BacklogRecord, agent: Agent, quiet: boolean): Promise<void> {
+    const { store, signal } = this.#ports;
+    const unwanted = backlog.mode === 'live' || backlog.state === 'cancelled';
+    this.#poolingSince = backlog.pooled > 0 ? (this.#poolingSince ?? Date.now()) : undefined;
+    const due =
+      quiet || backlog.pooled >= this.#largest.count || Date.now() - (this.#poolingSince ?? 0) > LONGEST_GATHERING_MS;
+    if (backlog.pooled > 0 && (unwanted || (due && backlog.state === 'running')))
+      await gatherBatch(store, backlog.name, this.#largest);
+    else if (backlog.batchesOpen === 0) return;
+
+    for (const batch of await openBatches(store, backlog.name)) {
+      const visit = this.#visits.get(batch.id) ?? { at: 0, gapMs: FIRST_POLL_MS };
+      if (visit.at > Date.now() && !(unwanted && !visit.cancelled)) continue;
+      if (unwanted && !visit.cancelled) visit.gapMs = FIRST_POLL_MS;
+      try {
+        if (batch.state === 'gathering')
+          await (unwanted ? this.#answerAll(backlog, batch, ASK_AGAIN, FREE) : this.#send(backlog, batch, agent));
+        else if (batch.state === 'creating') await this.#recover(backlog, batch);
+        else await this.#poll(backlog, batch, agent, unwanted && !visit.cancelled);
+      } catch (error) {
+        if (signal.aborted) return;
+        await this.#remark(backlog, `A batch is held up, and will be tried again: ${(error as Error).message}`);
+      }
+      const gapMs = Math.min(visit.gapMs * 1.5, unwanted ? 5000 : LONGEST_POLL_MS);
+      this.#visits.set(batch.id, {
+        at: Date.now() + visit.gapMs,
+        gapMs,
+        cancelled: unwanted && batch.state === 'sent',
+      });
+    }
+  }
+
+  async #send(backlog: BacklogRecord, batch: OpenBatch, agent: Agent): Promise<void> {
+    const { store, api, signal } = this.#ports;
+    if (!api) {
+      const message = "This worker's client has no Message Batches. Resume the backlog in live mode, and redrive it.";
+      return this.#answerAll(backlog, batch, { kind: 'rejected', reason: 'request_rejected', message }, FREE);
+    }
+    const requests: [string, string][] = [];
+    for await (const ids of membersOf(store, batch)) {
+      const bodies = await readBodies(store, backlog.name, ids);
+      requests.push(...ids.map((id, index): [string, string] => [id, bodies[index] ?? '']));
+    }
+    // A worker died while it was handing these back.
+    if (requests.some(([, body]) => !body)) return this.#answerAll(backlog, batch, ASK_AGAIN, FREE);
+    if (signal.aborted || !(await advanceBatch(store, backlog.name, batch, 'creating'))) return;
+
+    const creating: OpenBatch = { ...batch, state: 'creating' };
+    let apiId: string;
+    try {
+      apiId = await api.create(requests, signal);
+    } catch (error) {
+      return this.#createFailed(backlog, creating, error, agent);
+    }
+    await this.#record(backlog, creating, apiId);
+  }
+
+  async #createFailed(backlog: BacklogRecord, batch: OpenBatch, error: unknown, agent: Agent): Promise<void> {
+    const fault = classifyFault(error, agent.model);
+    if (fault.kind === 'transient') throw error; // it may have been created, so it stays `creating`
+    if (fault.kind !== 'rejected') {
+      await advanceBatch(this.#ports.store, backlog.name, batch, 'gathering');
+      throw error;
+    }
+    const tooLarge = (error as { status?: number }).status === 413 && batch.count > 1;
+    if (tooLarge) this.#largest = { count: Math.ceil(batch.count / 2), bytes: Math.ceil(batch.bytes / 2) };
+    await this.#answerAll(backlog, batch, tooLarge ? ASK_AGAIN : fault, FREE);
+  }
+
+  async #record(backlog: BacklogRecord, batch: OpenBatch, apiId: string): Promise<void> {
+    const { store } = this.#ports;
+    if (!(await advanceBatch(store, backlog.name, batch, 'sent', apiId))) return;
+    if (backlog.remark?.startsWith('A batch is held up')) await this.#remark(backlog, '');
+    for await (const ids of membersOf(store, batch)) await dropBodies(store, backlog.name, ids);
+  }
+
+  /** The answer to a create was lost. Sending it again blindly could pay for every request twice. */
+  async #recover(backlog: BacklogRecord, batch: OpenBatch): Promise<void> {
+    const { store, api, signal, settleMs } = this.#ports;
+    if (!api) return;
+    const alike = await api.find(batch.count, batch.at - CLOCK_SKEW_MS, signal);
+    const known = await Promise.all(alike.map((id) => isKnownBatch(store, id)));
+    const [only, ...others] = alike.filter((_, index) => !known[index]);
+    if (only && others.length === 0) return this.#record(backlog, batch, only);
+    if (only) return this.#lose(backlog, batch, 'several batches look like it');
+    if (backlog.now - batch.at > settleMs) await advanceBatch(store, backlog.name, batch, 'gathering');
+  }
+
+  async #poll(backlog: BacklogRecord, batch: OpenBatch, agent: Agent, cancel: boolean): Promise<void> {
+    const { store, api, signal } = this.#ports;
+    if (!api) return;
+    const apiId = batch.apiId as string;
+    const ended = await api
+      .hasEnded(apiId, signal)
+      .catch((error) => (error.status === 404 ? 'gone' : Promise.reject(error)));
+    if (ended === 'gone') return this.#lose(backlog, batch, 'the API no longer has it');
+    if (!ended) return cancel ? api.cancel(apiId, signal) : undefined;
+
+    const unanswered = new Set<string>();
+    for await (const ids of membersOf(store, batch)) for (const id of ids) unanswered.add(id);
+    const deliveries: Delivery[] = [];
+    let lines = 0;
+    for await (const [request, answer] of api.results(apiId, agent, signal)) {
+      lines += 1;
+      if (unanswered.delete(request)) deliveries.push({ request, answer, settlement: settlementOf(answer, backlog) });
+      if (deliveries.length === DELIVERED_AT_ONCE) await deliver(store, backlog.name, deliveries.splice(0));
+    }
+    await deliver(store, backlog.name, deliveries);
+    if (unanswered.size === 0) return closeBatch(store, backlog.name, batch);
+    if (lines < batch.count) throw new Error(`only ${lines} of its ${batch.count} results came`);
+    await this.#lose(backlog, batch, 'the results were those of another batch');
+  }
+
+  async #lose(backlog: BacklogRecord, batch: OpenBatch, cause: string): Promise<void> {
+    await this.#remark(
+      backlog,
+      `A batch of ${batch.count} calls was lost (${cause}). They count as spent, at their worst case, and are made again.`,
+    );
+    await this.#answerAll(backlog, batch, ASK_AGAIN);
+  }
+
+  async #answerAll(
+    backlog: BacklogRecord,
+    batch: OpenBatch,
+    answer: Answer,
+    settlement?: Delivery['settlement'],
+  ): Promise<void> {
+    const { store } = this.#ports;
+    for await (const ids of membersOf(store, batch)) {
+      await deliver(
+        store,
+        backlog.name,
+        ids.map((request) => ({ request, answer, settlement })),
+      );
+    }
+    await closeBatch(store, backlog.name, batch);
+  }
+
+  #remark(backlog: BacklogRecord, remark: string): Promise<void> {
+    return noteFindings(this.#ports.store, backlog, { remark }, { always: true });
+  }
+}
+
+function settlementOf(answer: Answer, { name }: BacklogRecord): Delivery['settlement'] {
+  if (answer.kind !== 'reply') return FREE;
+  const { costUsd, usage, stopReason } = answer.reply;
+  if (costUsd === null) return undefined;
+  return {
+    spentUsd: costUsd,
+    reply: stopReason === 'max_tokens' ? undefined : { group: backlogScope(name), tokens: usage.output_tokens },
+  };
+}

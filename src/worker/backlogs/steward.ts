@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Agent } from '../../agent/agent.ts';
+import type { Batches } from '../../model/batches.ts';
+import { type BacklogRecord, readBacklog, restIfIdle, tendedBacklogs } from '../../store/backlogs/record.ts';
+import { slotsByAgent } from '../../store/fleet.ts';
+import type { Notices } from '../../store/notices.ts';
+import type { Store } from '../../store/store.ts';
+import { releaseLease, takeLease } from '../../store/upkeep.ts';
+import { type Chore, every } from '../every.ts';
+import type { WorkerSettings } from '../options.ts';
+import { Batcher } from './batcher.ts';
+import { mindDeadline } from './deadline.ts';
+import { feed } from './feeder.ts';
+
+interface Ports {
+  id: string;
+  store: Store;
+  settings: WorkerSettings;
+  batches?: Batches;
+}
+
+const QUICKEST_MS = 20;
+const SLOWEST_MS = 500;
+
+/**
+ * Each backlog that has work is tended by one worker at a time, which feeds its rows and sees to its batches. The
+ * lease only saves effort: two stewards of one backlog would do no harm.
+ */
+export class Stewards {
+  readonly #ports: Ports;
+  readonly #tending = new Map<string, Promise<void>>();
+  readonly #stopped = new AbortController();
+  readonly #chore: Chore;
+  readonly #leaseMs: number;
+
+  constructor(ports: Ports, notices: Notices) {
+    this.#ports = ports;
+    this.#leaseMs = Math.min(ports.settings.lockMs, 6000);
+    this.#chore = every(this.#leaseMs / 3, ports.settings.logger, () => this.#look());
+    notices.listen('tended', () => void this.#look().catch(() => {}));
+  }
+
+  /** Takes up any backlog that has no steward, and renews the leases of those that it has. */
+  async #look(): Promise<void> {
+    const { id, store, settings } = this.#ports;
+    for (const name of await tendedBacklogs(store)) {
+      if (settings.backlogs !== 'all' && !settings.backlogs.includes(name)) continue;
+      const backlog = await readBacklog(store, name);
+      const agent = settings.agents.find((served) => served.name === backlog?.recipe.agent);
+      if (!agent || this.#stopped.signal.aborted || !(await takeLease(store, `steward:${name}`, id, this.#leaseMs)))
+        continue;
+      if (!this.#tending.has(name))
+        this.#tending.set(
+          name,
+          this.#tend(name, agent).finally(() => this.#tending.delete(name)),
+        );
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#chore.stop();
+    this.#stopped.abort();
+    await Promise.all(this.#tending.values());
+  }
+
+  async #tend(name: string, agent: Agent): Promise<void> {
+    const { id, store, settings, batches } = this.#ports;
+    const { signal } = this.#stopped;
+    const batcher = new Batcher({ store, api: batches, signal, settleMs: 2 * settings.lockMs });
+    let fleet = { slots: 0, at: 0 };
+    try {
+      for (let gapMs = 0, before = ''; !signal.aborted; await sleep(gapMs, undefined, { signal }).catch(() => {})) {
+        if (Date.now() - fleet.at > 1000) {
+          if (!(await takeLease(store, `steward:${name}`, id, this.#leaseMs))) return;
+          fleet = { slots: (await slotsByAgent(store)).get(agent.name) ?? 0, at: Date.now() };
+        }
+        const backlog = await readBacklog(store, name);
+        const isOn = backlog?.state === 'running' || backlog?.state === 'sampling';
+        const fed = isOn && (await feed(store, backlog, fleet.slots));
+        if (isOn) await mindDeadline(store, backlog, fleet.slots);
+        if (backlog) await batcher.tend(backlog, adapt(agent, backlog), !fed && isQuiet(backlog));
+        if (!fed && (await restIfIdle(store, name))) return;
+
+        const seen = JSON.stringify(backlog?.counts);
+        gapMs = fed || seen !== before ? QUICKEST_MS : Math.min(gapMs * 1.5 + 1, SLOWEST_MS);
+        before = seen;
+      }
+    } catch (error) {
+      if (!signal.aborted) settings.logger.warn({ backlog: name }, (error as Error).message);
+    } finally {
+      await releaseLease(store, `steward:${name}`, id).catch(() => {});
+    }
+  }
+}
+
+function isQuiet({ counts }: BacklogRecord): boolean {
+  return counts.every(({ status, count }) => count === 0 || (status !== 'queued' && status !== 'running'));
+}
+
+/** The agent, with the model and effort that a backlog has chosen. Its own price and effort are for its own model. */
+export function adapt(agent: Agent, { model = agent.model, effort }: Pick<BacklogRecord, 'model' | 'effort'>): Agent {
+  if (model !== agent.model) return { ...agent, model, effort, price: undefined };
+  return effort ? { ...agent, effort } : agent;
+}
