@@ -1,3 +1,5 @@
+export type { BatchOptions, SeenBatch } from './claude/batch.ts';
+export type { Bill } from './claude/bill.ts';
 export type { RequestBody } from './claude/request.ts';
 export type { Script, ScriptRequest } from './claude/script.ts';
 export { loadScript } from './claude/script-file.ts';

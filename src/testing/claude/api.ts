@@ -1,14 +1,15 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Rejection } from './api-error.ts';
+import { BATCHES_PATH, BatchApi } from './batch-api.ts';
 import { PromptCache } from './cache.ts';
 import { Exchange, type Outcome } from './exchange.ts';
-import { type Asked, composeReply, type Usage } from './message.ts';
+import { type Asked, composeReply, type Message, type Usage } from './message.ts';
 import { describeModel, findModel, type Model, type ModelOptions } from './models.ts';
 import { asPromptBody, asRequestBody, extraInput, type PromptBody, parseJson, type RequestBody } from './request.ts';
 import { checkLimits, checkPrompt } from './rules/check-prompt.ts';
 import { type Cue, ScriptPlayer } from './script.ts';
 import { Sent } from './sent.ts';
-import { fail, isMessageTurn, reply, type Turn } from './turns.ts';
+import { fail, isMessageTurn, reply, type Turn, type TurnOf } from './turns.ts';
 
 const MOST_BODY_BYTES = 128 * 1024 * 1024;
 const PROBE_ANSWER = reply({ content: 'Hello there.', thinking: false });
@@ -31,6 +32,10 @@ export class FakeApi {
   readonly requests: SeenRequest[] = [];
   readonly rejected: string[] = [];
   readonly retired = new Set<string>();
+  readonly batchApi = new BatchApi({
+    answer: (...args) => this.#answerBatched(...args),
+    refuse: (error) => this.#refuse(error),
+  });
   player = new ScriptPlayer([]);
   outage: Turn | undefined;
   readonly #sent = new Sent();
@@ -49,25 +54,30 @@ export class FakeApi {
       await this.#route(request, exchange, seen);
     } catch (error) {
       if (response.headersSent) return void response.destroy();
-      if (!(error instanceof Rejection)) {
-        return exchange.sendFault(fail(400, { message: `The fake Claude could not answer. ${String(error)}` }));
-      }
-      if (!(error instanceof Retired)) this.rejected.push(error.message);
-      await exchange.sendFault(fail(error.status, { message: error.message }));
+      await exchange.sendFault(this.#refuse(error));
     }
+  }
+
+  #refuse(error: unknown): TurnOf<'fail'> {
+    if (!(error instanceof Rejection))
+      return fail(400, { message: `The fake Claude could not answer. ${String(error)}` });
+    if (!(error instanceof Retired)) this.rejected.push(error.message);
+    return fail(error.status, { message: error.message });
   }
 
   async #route(request: IncomingMessage, exchange: Exchange, seen: SeenRequest): Promise<void> {
     const route = `${request.method} ${request.url?.split('?')[0]}`;
-    const text = await readBody(request);
+    const batched = request.url?.startsWith(BATCHES_PATH);
+    const text = await readBody(request, batched ? this.batchApi.settings.maxBytes : MOST_BODY_BYTES);
     if (route === 'POST /v1/messages') return this.#createMessage(request, text, exchange, seen);
 
     const modelId = /^GET \/v1\/models\/([^/]+)$/.exec(route)?.[1];
-    if (!modelId && route !== 'POST /v1/messages/count_tokens') {
+    if (!modelId && !batched && route !== 'POST /v1/messages/count_tokens') {
       return exchange.sendFault(fail(404, { message: `The fake Claude does not serve ${route}.` }));
     }
     checkKey(request);
     if (this.outage && !isMessageTurn(this.outage)) return exchange.sendFault(this.outage);
+    if (batched) return this.batchApi.handle(request, withinLimit(text), exchange);
     if (modelId) return exchange.sendJson(describeModel(this.#model(decodeURIComponent(modelId))));
 
     const body = asPromptBody(parseJson(withinLimit(text)));
@@ -115,6 +125,26 @@ export class FakeApi {
     return exchange.sendWhole(composed, turn, cached.write);
   }
 
+  async #answerBatched(
+    body: RequestBody,
+    request: IncomingMessage,
+    readsCache: boolean,
+  ): Promise<{ turn: Turn; message?: Message }> {
+    checkBetas(request, body);
+    const model = this.#model(body.model);
+    const prompt = checkPrompt(body, model, this.#sent);
+    checkLimits(body, prompt, model);
+    const { turn, served } = await this.player.next(body, prompt);
+    if (!isMessageTurn(turn)) return { turn };
+
+    const cached = this.#cache.lookUp(body, prompt, model, readsCache);
+    const { message } = composeReply(turn, { body, prompt, model }, cached.usage);
+    this.#sent.noteReply(message.content, message.stop_reason, prompt);
+    served?.(message.content);
+    cached.write();
+    return { turn, message };
+  }
+
   #model(id: string): Model {
     if (this.retired.has(id)) throw new Retired(`model: ${id}`, 404);
     const model = findModel(id, this.#options);
@@ -124,14 +154,14 @@ export class FakeApi {
 }
 
 /** Undefined if too large. Such a body is still read to its end, or the client would not see the answer. */
-async function readBody(request: IncomingMessage): Promise<string | undefined> {
+async function readBody(request: IncomingMessage, mostBytes: number): Promise<string | undefined> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of request as AsyncIterable<Buffer>) {
     bytes += chunk.length;
-    if (bytes <= MOST_BODY_BYTES) chunks.push(chunk);
+    if (bytes <= mostBytes) chunks.push(chunk);
   }
-  return bytes <= MOST_BODY_BYTES ? Buffer.concat(chunks).toString() : undefined;
+  return bytes <= mostBytes ? Buffer.concat(chunks).toString() : undefined;
 }
 
 function withinLimit(text: string | undefined): string {

@@ -33,14 +33,14 @@ export class PromptCache {
   }
 
   /** Prices a request as it arrives. Call `write` when its response begins: only then can others read its entries. */
-  lookUp(body: PromptBody, prompt: Prompt, model: Model): { usage: InputUsage; write: () => void } {
+  lookUp(body: PromptBody, prompt: Prompt, model: Model, reads = true): { usage: InputUsage; write: () => void } {
     const startedAt = Date.now();
     const keyOf = cacheKeys(body, prompt, model);
     const markers = findMarkers(body, prompt).filter(({ part }) => part.tokensThrough >= model.leastCachedTokens);
     const hit = markers
       .flatMap(({ part }) => lookBack(prompt.parts, part))
       .sort((a, b) => b.tokensThrough - a.tokensThrough)
-      .find((part) => (this.#entries.get(keyOf(part))?.expiresAt ?? 0) > startedAt);
+      .find((part) => reads && (this.#entries.get(keyOf(part))?.expiresAt ?? 0) > startedAt);
 
     const read = hit?.tokensThrough ?? 0;
     const longEnd = Math.max(read, markers.findLast(({ ttl }) => ttl === '1h')?.part.tokensThrough ?? 0);

@@ -4,6 +4,8 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { z } from 'zod';
 import { check, StepherdError } from '../../run/errors.ts';
 import { FakeApi, type SeenRequest } from './api.ts';
+import { type BatchOptions, batchOptionsSchema, type SeenBatch } from './batch.ts';
+import { type Bill, billFor } from './bill.ts';
 import type { ModelOptions } from './models.ts';
 import { type Script, ScriptPlayer } from './script.ts';
 import { type Turn, turnSchema } from './turns.ts';
@@ -17,6 +19,8 @@ export interface FakeClaudeOptions extends ModelOptions {
   host?: string;
   /** Default: no turns. */
   script?: Script;
+  /** How Message Batches behave. Default: each ends at once. */
+  batches?: BatchOptions;
   /** How long a `5m` cache entry lives; a `1h` entry lives twelve times as long. Default: 300,000. */
   cacheTtlMs?: number;
 }
@@ -28,6 +32,12 @@ export interface FakeClaude {
   readonly requests: SeenRequest[];
   /** The message of each request that broke a rule of the API. Scripted faults are not among them. */
   readonly rejected: string[];
+  /** Every Message Batch, in order of creation. Their requests are not in `requests`. */
+  readonly batches: SeenBatch[];
+  /** Changes these options, for batches that are yet to be created. */
+  setBatches(changes: BatchOptions): void;
+  /** What every reply so far has cost. */
+  bill(): Bill;
   /** Replaces the script. Conversations under way start at its first turn. */
   script(script: Script): void;
   /** Answers every valid request, probes too, with this turn, until called with `undefined`. */
@@ -51,6 +61,11 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
   const { port, host, ...settings } = check(optionsSchema, options, 'An option of the fake Claude');
   const api = new FakeApi(settings);
   api.player = new ScriptPlayer(options.script ?? []);
+  const { batches } = api.batchApi;
+  const setBatches = (changes: BatchOptions = {}): void => {
+    api.batchApi.settings = check(batchOptionsSchema, { ...api.batchApi.settings, ...changes }, 'An option of batches');
+  };
+  setBatches(options.batches);
 
   // Idle connections stay open: closing one races a client that is reusing it, which would be an unscripted fault.
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => void api.handle(request, response));
@@ -63,6 +78,13 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     requests: api.requests,
     rejected: api.rejected,
+    batches,
+    setBatches,
+    bill: () =>
+      billFor(
+        api.requests,
+        batches.flatMap(({ requests }) => requests),
+      ),
     script(script) {
       api.player = new ScriptPlayer(script);
     },
@@ -75,6 +97,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     },
     close: () =>
       new Promise((resolve) => {
+        for (const batch of batches) batch.stop();
         server.close(() => resolve());
         server.closeAllConnections();
       }),
