@@ -33,8 +33,6 @@ export interface ResumeOptions {
   mode?: Mode;
   /** In batch mode, moves to live calls in time to end within this long, unless the cap could not pay for them. */
   finishInMs?: number;
-  /** Paths to keep with the backlog, in place of any earlier ones. The fleet never opens them. */
-  files?: Record<string, string>;
 }
 
 export interface BacklogOptions extends Source, ResumeOptions {
@@ -62,7 +60,6 @@ export const resumeSchema = z.strictObject({
   maxUsd: usd.optional(),
   mode: z.enum(MODES).optional(),
   finishInMs: z.int().positive().optional(),
-  files: z.record(z.string(), z.string()).optional(),
 });
 export const backlogSchema = resumeSchema.extend({
   name: nameSchema,
@@ -230,7 +227,6 @@ export class Backlogs {
       finishInMs,
       model,
       effort,
-      files,
       ...source
     } = check(backlogSchema, options, 'The backlog');
     const finishBy = finishInMs ? Date.now() + finishInMs : 0;
@@ -241,7 +237,7 @@ export class Backlogs {
       context: context && JSON.parse(serialise('context', context, LIMITS.contextBytes)),
     };
     await loadRows(this.#store, name, recipe, source);
-    return { name, steering: { maxUsd, mode, finishBy, files, choice: { model, effort } } };
+    return { name, steering: { maxUsd, mode, finishBy, choice: { model, effort } } };
   }
 
   /** The same rows each time for one backlog, so that asking again costs nothing. */

@@ -30,7 +30,6 @@ export interface BacklogRecord {
   uid: string;
   recipe: Recipe;
   columns: string[];
-  files: Record<string, string>;
   model?: string;
   effort?: Effort;
   mode: Mode;
@@ -90,7 +89,6 @@ export async function readBacklog(store: Store, name: string): Promise<BacklogRe
     uid: own.uid as string,
     recipe: JSON.parse(own.recipe),
     columns: JSON.parse(own.columns ?? '[]'),
-    files: JSON.parse(own.files ?? '{}'),
     ...JSON.parse(own.choice ?? '{}'),
     mode: own.mode ?? 'live',
     state: own.state,
@@ -165,7 +163,6 @@ export interface Steering {
   finishBy?: number;
   choice?: { model?: string; effort?: Effort };
   sample?: number;
-  files?: Record<string, string>;
 }
 
 const STEER = script(
@@ -184,7 +181,7 @@ const STEER = script(
     redis.call('HDEL', key, 'tried')
     redis.call('DEL', P .. 'replies:backlog:' .. name)
   end
-  for _, field in ipairs({ 'choice', 'mode', 'finishBy', 'sample', 'files' }) do
+  for _, field in ipairs({ 'choice', 'mode', 'finishBy', 'sample' }) do
     if to[field] then redis.call('HSET', key, field, to[field]) end
   end
   if to.limit then redis.call('HSET', P .. 'cap:backlog:' .. name, 'limit', to.limit) end
@@ -203,14 +200,9 @@ const STEER = script(
 export async function steerBacklog(
   store: Store,
   name: string,
-  { maxUsd, choice, files, ...to }: Steering,
+  { maxUsd, choice, ...to }: Steering,
 ): Promise<'steered' | 'cancelled' | null> {
-  const steering = {
-    ...to,
-    limit: maxUsd && toNano(maxUsd),
-    choice: choice && JSON.stringify(choice),
-    files: files && JSON.stringify(files),
-  };
+  const steering = { ...to, limit: maxUsd && toNano(maxUsd), choice: choice && JSON.stringify(choice) };
   const outcome = await store.run<'steered' | 'cancelled' | null>(STEER, name, JSON.stringify(steering));
   await unpark(store);
   return outcome;
