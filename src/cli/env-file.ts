@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { parse } from 'dotenv';
+import { decodeText } from '../rows/decode.ts';
 import { StepherdError } from '../run/errors.ts';
-import { decodeText } from './decode.ts';
 
 /** Fills in what the environment leaves unset or empty, so that users' tools and the SDK see the file's values too. */
 export function loadEnvFile(path: string): void {

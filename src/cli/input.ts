@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
+import { decodeText } from '../rows/decode.ts';
 import { StepherdError } from '../run/errors.ts';
-import { decodeText } from './decode.ts';
 import { oneLine, shellWord } from './print/text.ts';
 
 /** The argument that follows `command`, or standard input if that is `-` or missing. */

@@ -37,7 +37,7 @@ const PLAIN_NAMES = 1000;
 const plainNames = new Map<string, string>();
 
 // Remembered, because a million rows ask about the same few names.
-function plain(name: string): string {
+export function plain(name: string): string {
   if (plainNames.size > PLAIN_NAMES) plainNames.clear();
   const known = plainNames.get(name) ?? name.trim().replace(/\s+/g, ' ').toLowerCase().normalize();
   plainNames.set(name, known);
