@@ -1,4 +1,5 @@
 import { STATUSES, type Status } from '../run/run.ts';
+import { dayScope, readSpending, type Spending } from '../store/caps.ts';
 import { groupDeadLetters } from '../store/dead-letters.ts';
 import { type Hold, liveWorkers, takeCensus, type WorkerInfo } from '../store/fleet.ts';
 import { countUnclaimedGoals } from '../store/goals-queue.ts';
@@ -15,6 +16,8 @@ export interface FleetStatus {
   unclaimedGoals: number;
   /** In all, which includes rejected goals that name none of `agents`. */
   deadLetters: number;
+  /** The cap on this UTC day's spending, and what has been spent under it. Null if no live worker has one. */
+  dailyCap: (Spending & { maxUsd: number }) | null;
 }
 
 export interface AgentStatus {
@@ -31,11 +34,12 @@ export interface AgentStatus {
 }
 
 export async function readStatus(store: Store): Promise<FleetStatus> {
-  const [{ counts, paused, holds }, workers, groups, unclaimedGoals] = await Promise.all([
+  const [{ counts, paused, holds }, workers, groups, unclaimedGoals, today] = await Promise.all([
     takeCensus(store),
     liveWorkers(store),
     groupDeadLetters(store),
     countUnclaimedGoals(store),
+    readSpending(store, dayScope()),
   ]);
   const served = workers.flatMap((worker) => worker.agents);
   const pausedByName = [...paused].filter(([agent, flag]) => flag && agent !== '*').map(([agent]) => agent);
@@ -56,7 +60,9 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
       held: servers.find(({ held }) => held)?.held ?? (hold ? `${hold.cause} Held until ${hold.until}.` : null),
     };
   });
-  return { namespace: store.namespace, agents, workers, holds, unclaimedGoals, deadLetters: sum(groups) };
+  const caps = workers.flatMap(({ dailyUsd }) => dailyUsd ?? []);
+  const dailyCap = caps.length > 0 ? { maxUsd: Math.min(...caps), ...today } : null;
+  return { namespace: store.namespace, agents, workers, holds, unclaimedGoals, deadLetters: sum(groups), dailyCap };
 }
 
 function sum(rows: { count: number }[]): number {

@@ -25,6 +25,15 @@ local function loseReservation(run)
   if id then settle(id, 0, math.huge) end
 end
 
+-- The runs are moved aside first, so that one that parks again at once is not woken again.
+local function beginWaking(scope)
+  local parked, waking = P .. 'parked:' .. scope, P .. 'waking'
+  if redis.call('EXISTS', parked) == 0 then return end
+  if redis.call('RENAMENX', parked, waking) == 1 then return redis.call('PERSIST', waking) end
+  redis.call('SUNIONSTORE', waking, waking, parked)
+  redis.call('UNLINK', parked)
+end
+
 local function tend(backlog)
   redis.call('SADD', P .. 'tended', backlog)
   redis.call('PUBLISH', P .. 'tended', backlog)
@@ -43,27 +52,34 @@ local function learnFromRow(key, row)
   for _, name in ipairs({ 'ms', 'calls', 'cold', 'warm' }) do redis.call('HINCRBY', key, mode .. name, row[name] or 0) end
 end
 
+-- A bad spell lasts for as long as more than four in five of its rows have failed.
+local function pauseIfFailing(key, run, message)
+  local FIRST_ROWS, FEWEST = 5, 20
+  local state, failed, ended, running, liveRows, batchRows =
+    unpack(redis.call('HMGET', key, 'state', 'spellFailed', 'spellEnded', 'runs|running|', 'live:rows', 'batch:rows'))
+  local hasFailed = run.status == 'failed' or run.status == 'refused'
+  failed, ended = (failed or 0) + (hasFailed and 1 or 0), (ended or 0) + 1
+  if 5 * failed <= 4 * ended then return redis.call('HDEL', key, 'spellFailed', 'spellEnded') end
+  redis.call('HSET', key, 'spellFailed', failed, 'spellEnded', ended)
+
+  -- Failures come back sooner than answers, so they must also outnumber the rows that are still running.
+  local enough = math.max((liveRows or batchRows) and FEWEST or FIRST_ROWS, tonumber(running) or 0)
+  if hasFailed and failed >= enough and (state == 'running' or state == 'sampling') then
+    redis.call('HSET', key, 'state', 'paused', 'reason', 'failing', 'message',
+      failed .. ' of its last ' .. ended .. ' rows failed. The last (' .. run.reason .. '): ' .. (message or ''))
+  end
+end
+
 local function closeRow(run, message)
-  local RECENT, MOST_FAILED, FIRST = 20, 17, 5
   local key, fields = P .. 'backlog:' .. run.backlog, { 'row:spent', 'row:ms', 'row:calls', 'row:cold', 'row:warm', 'row:batched' }
   local v = redis.call('HMGET', run.key, unpack(fields))
   redis.call('HDEL', run.key, unpack(fields))
   redis.call('SREM', P .. 'open:' .. run.backlog, run.id)
+  redis.call('HDEL', key, 'short') -- for the steward to work out again
   redis.call('HINCRBY', key, 'ended', 1)
   redis.call('HINCRBY', key, 'endedSpent', v[1] or 0)
   if run.status == 'completed' then
     learnFromRow(key, { spent = v[1], ms = v[2], calls = v[3], cold = v[4], warm = v[5], batched = v[6] })
   end
-
-  -- A backlog whose rows nearly all fail stops itself.
-  local state, recent = unpack(redis.call('HMGET', key, 'state', 'recent'))
-  local failed = run.status == 'failed' or run.status == 'refused'
-  recent = string.sub((recent or '') .. (failed and 'x' or '.'), -RECENT)
-  redis.call('HSET', key, 'recent', recent)
-  local _, failures = string.gsub(recent, 'x', '')
-  local failing = failed and (failures > MOST_FAILED or (failures == #recent and failures >= FIRST))
-  if failing and (state == 'running' or state == 'sampling') then
-    redis.call('HSET', key, 'state', 'paused', 'reason', 'failing', 'message',
-      failures .. ' of its last ' .. #recent .. ' rows failed. The last (' .. run.reason .. '): ' .. (message or ''))
-  end
+  pauseIfFailing(key, run, message)
 end`;

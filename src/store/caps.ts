@@ -64,6 +64,8 @@ const RESERVE = script(
     local fits = function(money) return math.floor((money - want.input) / math.max(want.perToken, 1e-9)) end
     if fits(left) < least then
       redis.call('SADD', P .. 'parked:' .. cap.scope, id)
+      -- A day's runs wake by their own jobs at midnight, and nothing then empties its set.
+      if cap.limit then redis.call('EXPIRE', P .. 'parked:' .. cap.scope, 2 * 24 * 3600, 'NX') end
       return { 'spent', cap.scope }
     end
     local affordable = fits(left - reserved)
@@ -168,12 +170,8 @@ export function encodeSettlement({ spentUsd, lostUsd = 0, reply, live }: Settlem
 const UNPARK = script(
   'always',
   /* lua */ `
-  -- The set is moved aside first, so that a run that parks again at once is not woken again.
-  local parked, waking = P .. 'parked:' .. ARGV[1], P .. 'waking'
-  if ARGV[1] ~= '' then
-    redis.call('SUNIONSTORE', waking, waking, parked)
-    redis.call('UNLINK', parked)
-  end
+  local waking = P .. 'waking'
+  if ARGV[1] ~= '' then beginWaking(ARGV[1]) end
   for _, id in ipairs(redis.call('SPOP', waking, 200)) do
     local run = load(id)
     if run and not hasEnded(run) then wake(run) end
@@ -190,7 +188,16 @@ export function dayScope(date: Date = new Date()): string {
   return `day:${date.toISOString().slice(0, 10)}`;
 }
 
-export async function readCap(store: Store, scope: string): Promise<{ spentUsd: number; lostUsd: number }> {
-  const [spent, lost] = await store.send((redis) => redis.hmget(store.key(`cap:${scope}`), 'spent', 'lost'));
-  return { spentUsd: toUsd(spent), lostUsd: toUsd(lost) };
+export interface Spending {
+  spentUsd: number;
+  /** Calls lost in a crash, at their worst case. They count against the cap. */
+  lostUsd: number;
+  /** Set aside for calls in flight. */
+  reservedUsd: number;
+}
+
+export async function readSpending(store: Store, scope: string): Promise<Spending> {
+  const key = store.key(`cap:${scope}`);
+  const [spent, lost, reserved] = await store.send((redis) => redis.hmget(key, 'spent', 'lost', 'reserved'));
+  return { spentUsd: toUsd(spent), lostUsd: toUsd(lost), reservedUsd: toUsd(reserved) };
 }

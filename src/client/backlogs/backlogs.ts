@@ -84,6 +84,7 @@ export const backlogSchema = resumeSchema.extend({
 const sampleSchema = z.int().min(1).max(1000).default(20);
 
 const POLL_MS = 250;
+const STOPPING_MS = 5000;
 
 export class Backlogs {
   readonly #store: Store;
@@ -125,8 +126,7 @@ export class Backlogs {
   }
 
   async get(name: string): Promise<Backlog> {
-    const [record, slots] = await Promise.all([this.#read(name), slotsByAgent(this.#store)]);
-    return describeBacklog(record, slots.get(record.recipe.agent) ?? 0);
+    return (await this.#look(name)).backlog;
   }
 
   /** Newest first. */
@@ -138,15 +138,14 @@ export class Backlogs {
 
   /** Yields the backlog a few times a second, until it is no longer running and its calls in flight have ended. */
   async *watch(name: string, { signal }: { signal?: AbortSignal } = {}): AsyncGenerator<Backlog> {
-    let backlog = await this.get(name);
+    let seen = await this.#look(name);
     for (;;) {
-      yield backlog;
-      const { status, mode, reservedUsd } = backlog;
-      if (status !== 'running' && !(status === 'paused' && mode === 'live' && reservedUsd > 0)) return;
+      yield seen.backlog;
+      if (seen.isAtRest) return;
       await sleep(POLL_MS, undefined, { signal }).catch(() => signal?.throwIfAborted());
       // The backlog outlives a restart of Redis, and so does the watching.
-      backlog = await this.get(name).catch((error) =>
-        error.code === 'unavailable' && this.#store.isOpen ? backlog : Promise.reject(error),
+      seen = await this.#look(name).catch((error) =>
+        error.code === 'unavailable' && this.#store.isOpen ? seen : Promise.reject(error),
       );
     }
   }
@@ -169,9 +168,6 @@ export class Backlogs {
 
   async resume(name: string, options: ResumeOptions = {}): Promise<Backlog> {
     const { finishInMs, ...changes } = check(resumeSchema, options, 'An option');
-    if ((await this.#read(name)).state === 'loading') {
-      throw new StepherdError('conflict', `Not all the rows of "${name}" were taken in: start it again with its file.`);
-    }
     return this.#steer(name, { ...changes, state: 'running', finishBy: finishInMs && Date.now() + finishInMs });
   }
 
@@ -205,6 +201,8 @@ export class Backlogs {
       throw new StepherdError('conflict', `The backlog "${name}" is running: cancel it first.`);
     }
     await this.cancel(name);
+    // A live call takes a moment to stop. If it takes longer, the refusal below says so.
+    await this.wait(name, { signal: AbortSignal.timeout(STOPPING_MS) }).catch(() => {});
     const record = await this.#read(name);
     if (countRows(record).underWay + record.batchesOpen + record.pooled > 0) {
       throw new StepherdError(
@@ -252,9 +250,20 @@ export class Backlogs {
 
   async #steer(name: string, steering: Steering): Promise<Backlog> {
     const outcome = await steerBacklog(this.#store, check(nameSchema, name, "The backlog's name"), steering);
+    if (outcome === 'loading') {
+      throw new StepherdError('conflict', `Not all the rows of "${name}" were taken in: start it again with its file.`);
+    }
     if (outcome === 'cancelled')
       throw new StepherdError('conflict', `The backlog "${name}" was cancelled, and cannot go on.`);
     return this.get(name);
+  }
+
+  async #look(name: string): Promise<{ backlog: Backlog; isAtRest: boolean }> {
+    const [record, slots] = await Promise.all([this.#read(name), slotsByAgent(this.#store)]);
+    const ownSlots = slots.get(record.recipe.agent) ?? 0;
+    const backlog = describeBacklog(record, ownSlots);
+    const isInStep = ownSlots > 0 && record.counts.some(({ status, count }) => status === 'running' && count > 0);
+    return { backlog, isAtRest: backlog.status !== 'running' && !isInStep };
   }
 
   async #read(name: string): Promise<BacklogRecord> {

@@ -75,7 +75,7 @@ function standingOf(record: BacklogRecord, rows: RowCounts): Pick<Backlog, 'stat
   if (state === 'paused') return { status: 'paused', reason, message };
   if (rows.underWay > 0) return { status: 'running', ...plain };
 
-  if (countWaiting(record, 'budget') > 0 || (record.short && rows.notStarted > 0)) {
+  if (rows.notStarted > 0 ? record.short : countWaiting(record, 'budget') > 0) {
     const advice = `To go on: stepherd backlog resume ${name} --max-usd N`;
     return {
       status: 'waiting',
@@ -141,8 +141,8 @@ function forecast(record: BacklogRecord, slots: number): Forecast | null {
   };
 }
 
-function timeLeftMs({ resumed, now, mode, batch }: BacklogRecord, rows: RowCounts): number | null {
-  const ended = rows.completed + rows.failed - resumed.ended;
+function timeLeftMs({ endings, resumed, now, mode, batch }: BacklogRecord, rows: RowCounts): number | null {
+  const ended = endings - resumed.ended;
   if (ended <= 0 || (mode === 'batch' && batch.rows === 0)) return null;
   return Math.round((rowsLeft(rows) * (now - resumed.at)) / ended);
 }

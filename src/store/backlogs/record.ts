@@ -47,6 +47,8 @@ export interface BacklogRecord {
   fed: number;
   counts: { status: Status; reason: string; count: number }[];
   cap: { maxUsd: number; spentUsd: number; lostUsd: number; reservedUsd: number };
+  /** How often a row has ended, which a redriven one does again. */
+  endings: number;
   /** What the rows that have ended cost. */
   endedUsd: number;
   /** Sums over the rows that completed, by how they ran. */
@@ -109,6 +111,7 @@ export async function readBacklog(store: Store, name: string): Promise<BacklogRe
       lostUsd: toUsd(cap.lost),
       reservedUsd: toUsd(cap.reserved),
     },
+    endings: count('ended'),
     endedUsd: toUsd(own.endedSpent),
     live: {
       rows: count('live:rows'),
@@ -172,6 +175,8 @@ const STEER = script(
   local key = P .. 'backlog:' .. name
   local state, choice, ended = unpack(redis.call('HMGET', key, 'state', 'choice', 'ended'))
   if not state or state == 'cancelled' then return state end
+  -- Only whoever has taken in all its rows gives a choice.
+  if state == 'loading' and not to.choice and to.state ~= 'cancelled' then return state end
 
   if to.choice and choice and choice ~= to.choice then
     -- What was learnt of one model says nothing of another.
@@ -185,25 +190,20 @@ const STEER = script(
     if to[field] then redis.call('HSET', key, field, to[field]) end
   end
   if to.limit then redis.call('HSET', P .. 'cap:backlog:' .. name, 'limit', to.limit) end
-  redis.call('HDEL', key, 'reason', 'message', 'short', 'recent')
+  redis.call('HDEL', key, 'reason', 'message', 'short', 'spellFailed', 'spellEnded')
   redis.call('HSET', key, 'state', to.state, 'resumedAt', now(), 'endedBefore', ended or 0)
-  if to.state == 'running' or to.state == 'sampling' then
-    -- Here, and not by the caller, who might die: the sweeper finishes waking them.
-    redis.call('SUNIONSTORE', P .. 'waking', P .. 'waking', P .. 'parked:backlog:' .. name)
-    redis.call('UNLINK', P .. 'parked:backlog:' .. name)
-  end
+  -- Here, and not by the caller, who might die: the sweeper finishes waking them.
+  if to.state == 'running' or to.state == 'sampling' then beginWaking('backlog:' .. name) end
   tend(name)
   return 'steered'`,
 );
 
+type Steered = 'steered' | 'cancelled' | 'loading' | null;
+
 /** Nothing brings a cancelled backlog back. */
-export async function steerBacklog(
-  store: Store,
-  name: string,
-  { maxUsd, choice, ...to }: Steering,
-): Promise<'steered' | 'cancelled' | null> {
+export async function steerBacklog(store: Store, name: string, { maxUsd, choice, ...to }: Steering): Promise<Steered> {
   const steering = { ...to, limit: maxUsd && toNano(maxUsd), choice: choice && JSON.stringify(choice) };
-  const outcome = await store.run<'steered' | 'cancelled' | null>(STEER, name, JSON.stringify(steering));
+  const outcome = await store.run<Steered>(STEER, name, JSON.stringify(steering));
   await unpark(store);
   return outcome;
 }

@@ -73,6 +73,7 @@ const ADMIT = script(
   'write',
   /* lua */ `
   local name, staged = unpack(ARGV)
+  if redis.call('EXISTS', P .. 'backlog:' .. name) == 0 then return 0 end
   local added, bytes = {}, 0
   while #added < 1000 and bytes < 2000000 do
     local entry = redis.call('LPOP', staged, 2)

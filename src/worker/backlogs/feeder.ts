@@ -8,6 +8,8 @@ import { dropFed, readIds, readRows } from '../../store/backlogs/rows.ts';
 import type { Store } from '../../store/store.ts';
 
 const FIRST_ROWS = 5;
+// One row may be too large for what is left of the cap. With this many, it is spent, or the fleet's daily one is.
+const MOST_UNAFFORDABLE = 5;
 const FED_AT_ONCE = 500;
 const BATCH_WINDOW = 100_000;
 // Rows differ, and one that cannot reserve its call waits for the next batch.
@@ -17,13 +19,13 @@ const MARGIN = 1.03;
 export async function feed(store: Store, backlog: BacklogRecord, slots: number): Promise<boolean> {
   const rows = countRows(backlog);
   if (await advanceStage(store, backlog, rows)) return true;
-  if (rows.notStarted === 0 || countWaiting(backlog, 'budget') > 0) return false;
+  if (rows.notStarted === 0) return false;
 
-  const affordable = rowsAffordable(backlog, rows);
+  const affordable = countWaiting(backlog, 'budget') < MOST_UNAFFORDABLE ? rowsAffordable(backlog, rows) : 0;
   const short = affordable <= 0 && rows.underWay === 0;
   if (short !== backlog.short) await noteFindings(store, backlog, { short: short ? 1 : 0 });
 
-  const room = Math.min(roomInWindow(backlog, rows, slots), affordable, FED_AT_ONCE);
+  const room = Math.min(roomInWindow(backlog, rows, slots), affordable, rows.notStarted, FED_AT_ONCE);
   const ids = room > 0 ? await readIds(store, 'unfed', backlog.name, 0, room) : [];
   if (ids.length === 0) return false;
 
@@ -86,6 +88,8 @@ function roomInWindow(
   const most = state === 'sampling' ? sample - fed : Number.POSITIVE_INFINITY;
   if (completed + failed + waiting === 0) return Math.min(1 - underWay, most);
   if (!tried) return underWay > 0 ? 0 : Math.min(fed < FIRST_ROWS ? FIRST_ROWS - fed : FIRST_ROWS, most);
+  // New rows would keep taking the money that a begun one is waiting for.
+  if (mode === 'live' && countWaiting(backlog, 'cap_in_use') > 0) return 0;
   return Math.min((mode === 'batch' ? BATCH_WINDOW : Math.max(3 * slots, 200)) - underWay, most);
 }
 
@@ -93,8 +97,10 @@ function roomInWindow(
 function rowsAffordable(backlog: BacklogRecord, { underWay, waiting, notStarted }: RowCounts): number {
   const { cap, live, mode, tried, endedUsd, reservationUsd = 0 } = backlog;
   const inBatch = mode === 'batch' && tried;
-  const rowUsd = usdPerRow(backlog, inBatch ? 'batch' : 'live');
-  if (rowUsd === undefined) return Number.POSITIVE_INFINITY;
+  // Until one has completed, the rows that wait for a person are taken to be half done.
+  const guessUsd = waiting > 0 ? (2 * (cap.spentUsd - endedUsd)) / waiting : 0;
+  const rowUsd = usdPerRow(backlog, inBatch ? 'batch' : 'live') ?? guessUsd;
+  if (rowUsd <= 0) return Number.POSITIVE_INFINITY;
 
   // At its peak a row has paid for all its calls but the last, and has reserved that one at its worst case.
   const callUsd = rowUsd / Math.max(live.calls / (live.rows || 1), 1);

@@ -35,11 +35,16 @@ const statusSchema = z
         pid: z.int(),
         startedAt: timeSchema,
         agents: z.array(servedSchema),
+        dailyUsd: z.number().optional(),
       }),
     ),
     holds: z.array(z.object({ model: z.string(), until: timeSchema, cause: z.string() })),
     unclaimedGoals: z.int(),
     deadLetters: z.int(),
+    dailyCap: z
+      .object({ maxUsd: z.number(), spentUsd: z.number(), lostUsd: z.number(), reservedUsd: z.number() })
+      .nullable()
+      .describe("The cap on this UTC day's spending, and what has been spent under it."),
   })
   .meta({ id: 'FleetStatus' }) satisfies z.ZodType<FleetStatus>;
 
