@@ -2,7 +2,7 @@
 export const EXIT = {
   /** The command could not do what was asked. */
   error: 1,
-  /** The run ended, but not as `completed`. */
+  /** The run, or a row of the backlog, ended, but not as `completed`. */
   notCompleted: 2,
   needsPerson: 3,
   interrupted: 130,

@@ -36,10 +36,10 @@ export async function obstacleOf(fleet: Fleet, agent: string): Promise<string | 
   return status && describeObstacle(status);
 }
 
-async function warnOfObstacles(fleet: Fleet, agent: string, over: AbortSignal): Promise<void> {
+export async function warnOfObstacles(fleet: Fleet, agent: string, over: AbortSignal, say = warn): Promise<void> {
   for (let said: string | undefined; await sleep(LOOK_EVERY_MS, true, { signal: over }).catch(() => false); ) {
     const obstacle = await obstacleOf(fleet, agent).catch((outage: Error) => outage.message);
-    if (obstacle && obstacle !== said && !over.aborted) warn(obstacle);
+    if (obstacle && obstacle !== said && !over.aborted) say(obstacle);
     said = obstacle;
   }
 }

@@ -3,9 +3,15 @@ import { startWorker, type Worker } from '../index.ts';
 import type { Logger } from '../run/log.ts';
 import type { Settings } from './settings.ts';
 
-/** A worker in this process, as the settings describe it. */
-export function startOwnWorker(agents: Agent[], redisUrl: string, settings: Settings, logger: Logger): Promise<Worker> {
-  const { namespace, concurrency, lockMs, idleMs, retryMs, retentionMs, apiKey, baseUrl } = settings;
+/** A worker in this process, as the settings describe it, which takes the rows of `backlogs` only. */
+export function startOwnWorker(
+  agents: Agent[],
+  redisUrl: string,
+  settings: Settings,
+  logger: Logger,
+  backlogs: 'all' | string[],
+): Promise<Worker> {
+  const { namespace, concurrency, lockMs, idleMs, retryMs, retentionMs, dailyUsd, apiKey, baseUrl } = settings;
   return startWorker({
     agents,
     redisUrl,
@@ -16,6 +22,8 @@ export function startOwnWorker(agents: Agent[], redisUrl: string, settings: Sett
     idleMs,
     retryMs,
     retentionMs,
+    dailyUsd,
+    backlogs,
     apiKey,
     baseUrl,
   });

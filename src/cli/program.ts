@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { addBacklogs } from './program/backlog.ts';
 import { addGoverning } from './program/govern.ts';
 import {
   CONCURRENCY_FLAG,
@@ -56,6 +57,7 @@ export function buildProgram(): Command {
     .option(...HOST_FLAG)
     .option(...PORT_FLAG)
     .action(lazily(async () => (await import('./commands/dev.ts')).dev));
+  addBacklogs(program);
 
   program.commandsGroup('Run a fleet:');
   program

@@ -51,6 +51,15 @@ const SETTINGS = {
       .transform((days) => days * DAY_MS)
       .optional(),
   ],
+  dailyUsd: [
+    'STEPHERD_DAILY_USD',
+    z
+      .string()
+      .regex(/^\d*\.?\d+$/, 'use a number of dollars, such as 250')
+      .transform(Number)
+      .pipe(z.number().positive())
+      .optional(),
+  ],
   producerToken: ['STEPHERD_PRODUCER_TOKEN', z.string().optional()],
   approverToken: ['STEPHERD_APPROVER_TOKEN', z.string().optional()],
   operatorToken: ['STEPHERD_OPERATOR_TOKEN', z.string().optional()],

@@ -1,6 +1,7 @@
 import { Console } from 'node:console';
 import type { Agent } from '../agent/agent.ts';
 import type { Fleet } from '../client/fleet.ts';
+import type { Worker } from '../index.ts';
 import { StepherdError } from '../run/errors.ts';
 import { dollars, plural } from '../run/figures.ts';
 import { needsPerson, type Run } from '../run/run.ts';
@@ -18,7 +19,7 @@ export interface WaitFlags extends SettingFlags {
   json?: boolean;
 }
 
-interface Place {
+export interface Place {
   fleet: Fleet;
   redisUrl: string;
   settings: Settings;
@@ -27,18 +28,13 @@ interface Place {
 }
 
 /** Shows the run that `begin` sets going until it ends or needs a person, then its answer or what to do next. */
-export async function waitForRun(
-  { fleet, redisUrl, settings, agents }: Place,
-  flags: WaitFlags,
-  begin: () => Promise<Followed>,
-): Promise<void> {
+export async function waitForRun(place: Place, flags: WaitFlags, begin: () => Promise<Followed>): Promise<void> {
   const stop = stopSignal();
-  const logger = makeLogger(settings.logLevel ?? 'error');
   // Before `begin`, so that a missing key changes nothing.
-  const worker = agents && (await (await import('./own-worker.ts')).startOwnWorker(agents, redisUrl, settings, logger));
+  const worker = await bringWorker(place, []);
   try {
     const followed = await begin();
-    const run = await followRun(fleet, followed, stop);
+    const run = await followRun(place.fleet, followed, stop);
     if (run) return report(run, flags);
     const again = suggest(flags, 'wait', [followed.id], flags.worker ? ['--worker'] : []);
     warn(`Stopped waiting, but the run is kept. To pick it up: ${again}`);
@@ -47,6 +43,16 @@ export async function waitForRun(
     // Other runs' steps are handed back, not waited for.
     await worker?.close({ graceMs: 0 });
   }
+}
+
+/** The command's own worker, if it is to have one. It spends nothing on any backlog but those named. */
+export async function bringWorker(
+  { agents, redisUrl, settings }: Place,
+  backlogs: string[],
+): Promise<Worker | undefined> {
+  if (!agents) return undefined;
+  const { startOwnWorker } = await import('./own-worker.ts');
+  return startOwnWorker(agents, redisUrl, settings, makeLogger(settings.logLevel ?? 'error'), backlogs);
 }
 
 /** The folder's agents, which must include `agent`, if the command is to bring a worker. */

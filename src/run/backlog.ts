@@ -43,6 +43,8 @@ export interface Backlog {
   finishBy: string | null;
   /** The columns of its rows, in order. */
   columns: string[];
+  /** Paths that whoever started it keeps with it. The fleet never opens them. */
+  files: Record<string, string>;
   createdAt: string;
 }
 

@@ -33,6 +33,8 @@ export interface ResumeOptions {
   mode?: Mode;
   /** In batch mode, moves to live calls in time to end within this long, unless the cap could not pay for them. */
   finishInMs?: number;
+  /** Paths to keep with the backlog, in place of any earlier ones. The fleet never opens them. */
+  files?: Record<string, string>;
 }
 
 export interface BacklogOptions extends Source, ResumeOptions {
@@ -60,6 +62,7 @@ export const resumeSchema = z.strictObject({
   maxUsd: usd.optional(),
   mode: z.enum(MODES).optional(),
   finishInMs: z.int().positive().optional(),
+  files: z.record(z.string(), z.string()).optional(),
 });
 export const backlogSchema = resumeSchema.extend({
   name: nameSchema,
@@ -225,6 +228,7 @@ export class Backlogs {
       finishInMs,
       model,
       effort,
+      files,
       ...source
     } = check(backlogSchema, options, 'The backlog');
     const finishBy = finishInMs ? Date.now() + finishInMs : 0;
@@ -235,7 +239,7 @@ export class Backlogs {
       context: context && JSON.parse(serialise('context', context, LIMITS.contextBytes)),
     };
     await loadRows(this.#store, name, recipe, source);
-    return { name, steering: { maxUsd, mode, finishBy, choice: { model, effort } } };
+    return { name, steering: { maxUsd, mode, finishBy, files, choice: { model, effort } } };
   }
 
   /** The same rows each time for one backlog, so that asking again costs nothing. */

@@ -14,7 +14,7 @@ const DEFAULT_SLOTS = 32;
 
 /** `slots` is how many of its agent's steps the fleet can work on at once. */
 export function describeBacklog(record: BacklogRecord, slots: number): Backlog {
-  const { name, recipe, model, effort, mode, cap, columns } = record;
+  const { name, recipe, model, effort, mode, cap, columns, files } = record;
   const rows = countRows(record);
   const standing = standingOf(record, rows);
   const perRow = usdPerRow(record, mode);
@@ -41,6 +41,7 @@ export function describeBacklog(record: BacklogRecord, slots: number): Backlog {
     batches: record.batchesSent,
     finishBy: record.finishBy ? new Date(record.finishBy).toISOString() : null,
     columns,
+    files,
     createdAt: new Date(record.createdAt).toISOString(),
   };
 }

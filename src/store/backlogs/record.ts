@@ -30,6 +30,7 @@ export interface BacklogRecord {
   uid: string;
   recipe: Recipe;
   columns: string[];
+  files: Record<string, string>;
   model?: string;
   effort?: Effort;
   mode: Mode;
@@ -91,6 +92,7 @@ export async function readBacklog(store: Store, name: string): Promise<BacklogRe
     uid: own.uid as string,
     recipe: JSON.parse(own.recipe),
     columns: JSON.parse(own.columns ?? '[]'),
+    files: JSON.parse(own.files ?? '{}'),
     ...JSON.parse(own.choice ?? '{}'),
     mode: own.mode ?? 'live',
     state: own.state,
@@ -166,6 +168,7 @@ export interface Steering {
   finishBy?: number;
   choice?: { model?: string; effort?: Effort };
   sample?: number;
+  files?: Record<string, string>;
 }
 
 const STEER = script(
@@ -186,7 +189,7 @@ const STEER = script(
     redis.call('HDEL', key, 'tried')
     redis.call('DEL', P .. 'replies:backlog:' .. name)
   end
-  for _, field in ipairs({ 'choice', 'mode', 'finishBy', 'sample' }) do
+  for _, field in ipairs({ 'choice', 'mode', 'finishBy', 'sample', 'files' }) do
     if to[field] then redis.call('HSET', key, field, to[field]) end
   end
   if to.limit then redis.call('HSET', P .. 'cap:backlog:' .. name, 'limit', to.limit) end
@@ -201,8 +204,17 @@ const STEER = script(
 type Steered = 'steered' | 'cancelled' | 'loading' | null;
 
 /** Nothing brings a cancelled backlog back. */
-export async function steerBacklog(store: Store, name: string, { maxUsd, choice, ...to }: Steering): Promise<Steered> {
-  const steering = { ...to, limit: maxUsd && toNano(maxUsd), choice: choice && JSON.stringify(choice) };
+export async function steerBacklog(
+  store: Store,
+  name: string,
+  { maxUsd, choice, files, ...to }: Steering,
+): Promise<Steered> {
+  const steering = {
+    ...to,
+    limit: maxUsd && toNano(maxUsd),
+    choice: choice && JSON.stringify(choice),
+    files: files && JSON.stringify(files),
+  };
   const outcome = await store.run<Steered>(STEER, name, JSON.stringify(steering));
   await unpark(store);
   return outcome;
