@@ -89,3 +89,8 @@ export interface RowResult {
 export function rowRunId({ name, uid }: { name: string; uid: string }, rowId: string): string {
   return `${name}~${uid}/${rowId}`;
 }
+
+/** The backlog that a run's id names, if it has the form of a row's. */
+export function backlogOfRun(runId: string): string | undefined {
+  return /^([\w-]+)~\w+\//.exec(runId)?.[1];
+}

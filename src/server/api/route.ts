@@ -13,7 +13,7 @@ export interface Route<Path extends string = string, Query = unknown, Body = unk
   /** The method's name in a generated client. */
   name: string;
   summary: string;
-  method: 'get' | 'post';
+  method: 'get' | 'post' | 'delete';
   path: Path;
   roles: Role[];
   query?: z.ZodType<Query> & z.ZodObject;

@@ -1,4 +1,5 @@
 import type { Route } from './route.ts';
+import { backlogRoutes } from './routes/backlogs.ts';
 import { callRoutes } from './routes/calls.ts';
 import { deadLetterRoutes } from './routes/dead-letters.ts';
 import { eventRoutes } from './routes/events.ts';
@@ -13,5 +14,6 @@ export const ROUTES: Route[] = [
   ...eventRoutes,
   ...callRoutes,
   ...deadLetterRoutes,
+  ...backlogRoutes,
   ...fleetRoutes,
 ];

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Fleet } from '../../client/fleet.ts';
 import { plural } from '../../run/figures.ts';
 import { readFields } from './input.ts';
-import { runPath, withQuery } from './paths.ts';
+import { backlogPath, runPath, withQuery } from './paths.ts';
 
 /** What the next page says. The address carries only the key, so that a link cannot put words on a page. */
 const DONE = {
@@ -14,11 +14,17 @@ const DONE = {
   cancel: 'No further call of this run will start.',
   send: 'The message is sent.',
   redrive: 'The run is redriven.',
+  'backlog-pause': 'The backlog is paused. Calls in flight still end.',
+  'backlog-resume': 'The backlog goes on.',
+  'backlog-redrive': 'The failed rows are redriven.',
+  'backlog-cancel': 'The backlog is cancelled.',
+  'backlog-remove': 'The backlog is removed.',
 };
 
 const text = z.string().optional();
 const decisionSchema = z.object({ call: z.string(), by: z.string().trim(), reason: text, result: text });
-const redriveSchema = z.object({ restart: z.stringbool().optional(), maxUsd: z.coerce.number().optional() });
+const capSchema = z.object({ maxUsd: z.coerce.number().optional() });
+const redriveSchema = capSchema.extend({ restart: z.stringbool().optional() });
 const groupSchema = z.object({ agent: z.string(), reason: z.string(), limit: z.coerce.number() });
 
 /** The pages' forms. The guards also refuse other sites' requests. */
@@ -57,6 +63,16 @@ export function actionRoutes(
     fleet.send(id, text.replaceAll('\r\n', '\n')),
   );
   onRun('redrive', operator, redriveSchema, (id, options) => fleet.redrive(id, options));
+
+  for (const action of ['pause', 'resume', 'redrive', 'cancel', 'remove'] as const) {
+    routes.post(`/backlogs/:name/${action}`, operator, form, async (request, response) => {
+      const name = request.params.name as string;
+      if (action === 'resume') await fleet.backlogs.resume(name, readFields(capSchema, request.body));
+      else await fleet.backlogs[action](name);
+      const next = action === 'remove' ? '/backlogs' : backlogPath(name);
+      response.redirect(303, withQuery(next, { done: `backlog-${action}` }));
+    });
+  }
 
   return routes.post('/dead-letters/redrive', operator, form, async (request, response) => {
     const { count } = await fleet.deadLetters.redrive(readFields(groupSchema, fieldsOf(request)));

@@ -37,6 +37,7 @@ export async function renderPage(fleet: Fleet, request: Request, role: Role, con
   const tabs = [
     tab('/', 'Overview'),
     tab('/runs', 'Runs'),
+    tab('/backlogs', 'Backlogs'),
     inbox,
     tab('/dead-letters', 'Dead letters', deadLetters),
     tab('/board', 'Board'),

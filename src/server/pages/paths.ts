@@ -4,6 +4,10 @@ export function runPath(id: string): string {
   return `/runs/${encodeURIComponent(id)}`;
 }
 
+export function backlogPath(name: string): string {
+  return `/backlogs/${encodeURIComponent(name)}`;
+}
+
 /** Leaves out what is empty. */
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== '');

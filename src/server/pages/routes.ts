@@ -5,6 +5,7 @@ import type { Keyring } from '../access/tokens.ts';
 import { actionRoutes } from './actions.ts';
 import { assetRoutes } from './assets/assets.ts';
 import { renderPage, type View } from './layout.ts';
+import { backlogsView, backlogView } from './views/backlogs.ts';
 import { deadLettersView } from './views/dead-letters.ts';
 import { inboxView } from './views/inbox.ts';
 import { overviewView } from './views/overview.ts';
@@ -38,6 +39,8 @@ export function pageRoutes(fleet: Fleet, keyring: Keyring): Router {
     .get('/runs', operator, show(runsView))
     .get('/runs/:id', operator, show(runView))
     .get('/runs/:id/events/:event', operator, sendEvent(fleet))
+    .get('/backlogs', operator, show(backlogsView))
+    .get('/backlogs/:name', operator, show(backlogView))
     .get('/inbox', approver, show(inboxView))
     .get('/dead-letters', operator, show(deadLettersView))
     .use(actionRoutes(fleet, { operator, approver }), assetRoutes(approver));

@@ -85,7 +85,7 @@ button:hover, .button:hover { border-color: var(--quiet); text-decoration: none;
 .pager { display: flex; justify-content: end; gap: .5rem; }
 .actions { display: flex; flex-wrap: wrap; gap: .5rem; }
 .actions [open] { flex-basis: 100%; }
-.actions form { margin-top: .5rem; }
+.actions details form { margin-top: .5rem; }
 .switch { display: flex; padding: .1875rem; border-radius: .625rem; background: var(--line); }
 .switch a { padding: .25rem .75rem; border-radius: .45rem; color: var(--quiet); font-weight: 550; text-decoration: none; }
 .switch [aria-current=true] { background: var(--card); color: var(--text); }
@@ -99,6 +99,9 @@ button:hover, .button:hover { border-color: var(--quiet); text-decoration: none;
 .plot rect { fill: var(--tone); opacity: .85; }
 .plot rect:hover { fill: var(--text); }
 .axis { display: flex; justify-content: space-between; color: var(--quiet); font-size: .6875rem; }
+
+.bar { display: block; width: 100%; min-width: 6rem; height: .5rem; border-radius: .25rem; background: var(--line); }
+.bar rect { fill: var(--tone); }
 
 .totals { display: grid; grid-template-columns: repeat(auto-fit, minmax(6rem, 1fr)); gap: .75rem; }
 .totals dd { font-size: 1.1875rem; font-weight: 650; font-variant-numeric: tabular-nums; }

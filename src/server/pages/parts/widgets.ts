@@ -26,6 +26,12 @@ export function table(headings: string[], rows: (string | Markup)[][]): Markup {
   </table></div>`;
 }
 
+export function totals(id: string, figures: Record<string, string>): Markup {
+  return html`<dl id="${id}" class="card totals">${Object.entries(figures).map(
+    ([label, figure]) => html`<div><dt class="label">${label}</dt><dd>${figure}</dd></div>`,
+  )}</dl>`;
+}
+
 export function empty(title: string, hint: string | Markup): Markup {
   return html`<div class="card empty"><strong>${title}</strong><p class="quiet">${hint}</p></div>`;
 }

@@ -2,6 +2,7 @@ import type { RequestHandler } from 'express';
 import { html } from 'hono/html';
 import { z } from 'zod';
 import type { Fleet, Timeline } from '../../../client/fleet.ts';
+import { backlogOfRun } from '../../../run/backlog.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import { fingerprint } from '../../../run/json.ts';
@@ -12,8 +13,8 @@ import { decisionCard, nameField } from '../parts/decision.ts';
 import { time } from '../parts/figures.ts';
 import { excerpt, type Markup, name } from '../parts/text.ts';
 import { eventEntry, openEntry } from '../parts/timeline.ts';
-import { pager, standing } from '../parts/widgets.ts';
-import { runPath, withQuery } from '../paths.ts';
+import { pager, standing, totals } from '../parts/widgets.ts';
+import { backlogPath, runPath, withQuery } from '../paths.ts';
 
 const EVENTS_A_PAGE = 50;
 
@@ -36,7 +37,8 @@ export const runView: View = async (fleet, request) => {
         <h1 class="id">${name(run.id)}</h1>${standing(run)}
         <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a> · created ${time(run.createdAt)}</p>
       </header>
-      ${totals(run)}
+      ${figuresOf(run)}
+      ${run.reason === 'budget' && capNotice(run)}
       ${outcome(run)}
       ${run.pending.map((call) => decisionCard(run, call))}
       ${actions(run)}
@@ -62,7 +64,7 @@ function eventPath(run: Run, event: number | 'open' | 'run'): string {
   return `${runPath(run.id)}/events/${event}`;
 }
 
-function totals(run: Run): Markup {
+function figuresOf(run: Run): Markup {
   const figures = {
     Cost: dollars(run.costUsd),
     Steps: number(run.steps),
@@ -72,9 +74,15 @@ function totals(run: Run): Markup {
     'Tool errors': number(run.toolErrors),
     Took: hasEnded(run) ? duration(Math.max(0, Date.parse(run.updatedAt) - Date.parse(run.createdAt))) : '…',
   };
-  return html`<dl id="totals" class="card totals">${Object.entries(figures).map(
-    ([label, figure]) => html`<div><dt class="label">${label}</dt><dd>${figure}</dd></div>`,
-  )}</dl>`;
+  return totals('totals', figures);
+}
+
+function capNotice({ id }: Run): Markup {
+  const backlog = backlogOfRun(id);
+  const remedy = backlog
+    ? html`Raise the cap of <a href="${backlogPath(backlog)}">its backlog</a>, or wait for the next day if the fleet's daily cap is spent.`
+    : html`The fleet's daily cap is spent, perhaps on <a href="/backlogs">a backlog</a>.`;
+  return html`<p id="cap" class="notice waiting">${remedy}</p>`;
 }
 
 function outcome(run: Run): Markup | false {
