@@ -27,7 +27,7 @@ export function buildProgram(): Command {
   program.commandsGroup('Get started:');
   program
     .command('demo')
-    .description('watch a refund, a caught loop, a killed worker and an approval; needs no key')
+    .description('watch a refund, a caught loop, a killed worker, an approval and a backlog; needs no key')
     .option('--live', 'ask the real Claude API in place of the scripted model')
     .action(lazily(async () => (await import('./commands/demo.ts')).demo));
   program

@@ -18,6 +18,7 @@ test("the demo plays its scenes, and touches neither the user's Redis nor their 
   expect(demo.stdout).toMatch(/failed \(repeated_calls\).*Unresolved.*dead-letter queue/s);
   expect(demo.stdout).toMatch(/SIGKILL to worker (.).*finished by worker (?!\1).*one new refund: re_2/s);
   expect(demo.stdout).toMatch(/Nothing has been paid.*stepherd approve.*approved by ops.*re_3, \$450.00/s);
+  expect(demo.stdout).toMatch(/0001 +Charged twice +billing +yes.*All 12 rows completed.*no row twice/s);
   expect(demo.stdout).not.toContain('\x1b');
   expect(users.claude.requests).toEqual([]);
   expect(await users.status()).toMatchObject({ agents: [], workers: [] });

@@ -4,12 +4,13 @@ import { doubleCharge } from '../demo/scenes/double-charge.ts';
 import { killedWorker } from '../demo/scenes/killed-worker.ts';
 import { largeRefund } from '../demo/scenes/large-refund.ts';
 import { repeatedLookup } from '../demo/scenes/repeated-lookup.ts';
+import { smallBacklog } from '../demo/scenes/small-backlog.ts';
 import { type Scene, Stage } from '../demo/stage.ts';
 import { EXIT } from '../exit.ts';
 import { paint, print } from '../print/terminal.ts';
 import { stopped, stopSignal } from '../signals.ts';
 
-const SCENES: Scene[] = [doubleCharge, repeatedLookup, killedWorker, largeRefund];
+const SCENES: Scene[] = [doubleCharge, repeatedLookup, killedWorker, largeRefund, smallBacklog];
 
 /** Plays each scene on a temporary fleet. It fails if anything that a scene claims did not happen. */
 export async function demo({ live = false }: { live?: boolean }): Promise<void> {

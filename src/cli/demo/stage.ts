@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { BacklogOptions } from '../../client/backlogs/backlogs.ts';
 import { connect } from '../../client/connect.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { startTemporaryRedis } from '../../local/index.ts';
 import { plainEnv } from '../../local/program.ts';
+import type { Backlog } from '../../run/backlog.ts';
 import { StepherdError } from '../../run/errors.ts';
 import type { Run } from '../../run/run.ts';
-import { type FakeClaude, slow, startFakeClaude, type Turn } from '../../testing/index.ts';
+import { type FakeClaude, type Script, slow, startFakeClaude, type Turn } from '../../testing/index.ts';
 import { loadEnvFile } from '../env-file.ts';
 import { makeLogger } from '../log.ts';
 import { note, paint, print } from '../print/terminal.ts';
@@ -72,6 +74,13 @@ export class Stage {
     this.#claude?.script(script.map((turn) => slow(turn, REPLY_MS)));
     await this.fleet.enqueue({ agent: 'refund', id, goal, context: { shop: 'harbour', role: 'support', customerId } });
     return this.follow(id);
+  }
+
+  /** Starts a backlog, and gives it once it has stopped. */
+  async runBacklog(options: BacklogOptions, script: Script): Promise<Backlog> {
+    this.#claude?.script(script);
+    await this.fleet.backlogs.start(options);
+    return this.fleet.backlogs.wait(options.name, { signal: this.#signal });
   }
 
   /** Shows what has not been shown of a run, until it ends or needs a person. */
