@@ -4,6 +4,7 @@ import { LIMITS } from '../../run/limits.ts';
 import type { Recipe } from '../../store/backlogs/record.ts';
 import { encodeRow, ROWS_AT_ONCE } from '../../store/backlogs/rows.ts';
 import { serialise } from '../goals.ts';
+import { IdTable } from './id-table.ts';
 import { cellOf, columnsNamedBy, findColumn, fingerprintOf, goalOf, textOf } from './template.ts';
 
 export interface Source {
@@ -17,6 +18,7 @@ export interface Source {
 }
 
 const MOST_ID_CHARS = 180;
+const MADE_ID_CHARS = 16;
 const STAGED_CHARS_AT_ONCE = 4_000_000;
 
 export interface Checked {
@@ -33,9 +35,9 @@ export class RowChecker {
   readonly #source: Source;
   readonly #seenColumns: Set<string>;
   /** Each id, and which row had it. */
-  readonly #ids = new Map<string, number>();
+  readonly #ids = new IdTable();
   /** For rows that occur more than once, how often so far. */
-  readonly #copies = new Map<string, number>();
+  readonly #copies = new IdTable();
   #empty?: StepherdError;
 
   constructor(recipe: Recipe, source: Source, known: string[] = []) {
@@ -103,17 +105,16 @@ export class RowChecker {
   #idOf(row: Row, refuse: (fault: string) => StepherdError): string {
     const { idColumn } = this.#recipe;
     if (idColumn === undefined) {
-      // Buffer.from makes a copy: a slice would keep the whole hash in memory for each row.
-      const cells = Buffer.from(fingerprintOf(row), 'base64url').toString('base64url', 0, 12);
-      const copies = this.#copies.get(cells) ?? (this.#ids.has(cells) ? 1 : 0);
-      if (copies > 0) this.#copies.set(cells, copies + 1);
-      return copies === 0 ? cells : `${cells}.${copies + 1}`;
+      const cells = fingerprintOf(row).slice(0, MADE_ID_CHARS);
+      if (!this.#ids.get(cells)) return cells;
+      const copy = (this.#copies.get(cells) ?? 1) + 1;
+      this.#copies.set(cells, copy);
+      return `${cells}.${copy}`;
     }
 
     const cell = cellOf(row, idColumn);
     if (cell === undefined) this.#checkColumns([idColumn]);
-    // A copy, because a slice of a file's text would keep all of that text in memory.
-    const id = Buffer.from(textOf(cell).trim()).toString();
+    const id = textOf(cell).trim().toWellFormed();
     if (id === '') throw refuse(`the id in "${idColumn}" is empty. Give every row one, or leave the id column out.`);
     if (id.length > MOST_ID_CHARS)
       throw refuse(`the id is longer than ${MOST_ID_CHARS} characters. Is "${idColumn}" the right column?`);

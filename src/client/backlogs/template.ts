@@ -38,8 +38,10 @@ const plainNames = new Map<string, string>();
 
 // Remembered, because a million rows ask about the same few names.
 export function plain(name: string): string {
+  const known = plainNames.get(name);
+  if (known !== undefined) return known;
   if (plainNames.size > PLAIN_NAMES) plainNames.clear();
-  const known = plainNames.get(name) ?? name.trim().replace(/\s+/g, ' ').toLowerCase().normalize();
-  plainNames.set(name, known);
-  return known;
+  const made = name.trim().replace(/\s+/g, ' ').toLowerCase().normalize();
+  plainNames.set(name, made);
+  return made;
 }

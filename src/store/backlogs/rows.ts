@@ -75,7 +75,8 @@ const ADMIT = script(
   local name, staged = unpack(ARGV)
   if redis.call('EXISTS', P .. 'backlog:' .. name) == 0 then return 0 end
   local added, bytes = {}, 0
-  while #added < 1000 and bytes < 2000000 do
+  -- Redis serves nobody else meanwhile. With 500 bytes added for each row, this is under 600 of them.
+  while bytes < 300000 do
     local entry = redis.call('LPOP', staged, 2)
     if not entry then break end
     bytes = bytes + #entry[2] + 500

@@ -111,5 +111,6 @@ function rowsAffordable(backlog: BacklogRecord, { underWay, waiting, notStarted 
   // Each batch can take an hour, so the last crumbs of a cap are not worth a long tail of tiny ones.
   if (inBatch && shareLeft < 0.03 && rows < notStarted) return 0;
   // Under a small cap, one more row is worth trying even if it may not finish.
-  return rows <= 0 && shareLeft > 0.04 && underWay + waiting === 0 ? 1 : rows;
+  const canStillSpend = underWay + waiting - countWaiting(backlog, 'budget');
+  return rows <= 0 && shareLeft > 0.04 && canStillSpend === 0 ? 1 : rows;
 }
