@@ -28,7 +28,7 @@ export async function worker({ port, ...flags }: Flags): Promise<void> {
   // The default port is not a worker's. It opens first, so that one in use is found before any step is taken.
   const closePort = (port ?? process.env.PORT?.trim()) ? await openPort(settings, logger, whyNotReady) : undefined;
   try {
-    worker = await startOwnWorker(agents, redisUrl, settings, logger);
+    worker = await startOwnWorker(agents, redisUrl, settings, logger, 'all');
     logger.info({ redis: describeRedis(redisUrl), namespace: settings.namespace }, 'Using Redis');
     // For a parent that listens, such as `stepherd dev`.
     if (process.connected) process.send?.('ready');
