@@ -33,7 +33,8 @@ export async function followRun(
 
 export async function obstacleOf(fleet: Fleet, agent: string): Promise<string | undefined> {
   const status = (await fleet.status()).agents.find((candidate) => candidate.agent === agent);
-  return status && describeObstacle(status);
+  // A backlog's rows become runs only when a worker feeds them, so the fleet may not know its agent yet.
+  return describeObstacle(status ?? { agent, paused: false, workers: 0, held: null });
 }
 
 export async function warnOfObstacles(fleet: Fleet, agent: string, over: AbortSignal, say = warn): Promise<void> {

@@ -107,8 +107,9 @@ test("on a fleet Ctrl-C only stops the watching, and run's own worker leaves the
 });
 
 test('a mistake is refused before any row is taken in', async () => {
-  const { cli, fleet } = await onFleet(3, { workers: 0 });
+  const { cli, fleet } = await onFleet(3);
   const mistakes = [
+    [['--agent', 'helpr'], {}, /fleet has no agent "helpr": choose from helper/],
     [['--agent', 'helpr', '--worker'], {}, /no agent "helpr"/],
     [['--worker'], { ANTHROPIC_API_KEY: '' }, /ANTHROPIC_API_KEY/],
     [['--goal', '{{Body}}'], {}, /Body/],

@@ -50,18 +50,19 @@ export async function whileWorking<Result>(
     return await Promise.race([work(over.signal), stopped(stop).then(() => undefined)]);
   } finally {
     over.abort();
-    if (stop.aborted) {
-      const again = `To carry on, give the same command, or: ${resumeCommand(name, flags)}`;
-      const pause = `To stop it: ${suggest(flags, 'backlog pause', [name])}`;
-      warn(
-        worker
-          ? `Stopping once the calls in flight have ended. ${again}`
-          : `Stopped watching, but the backlog goes on. ${pause}`,
-      );
-      process.exitCode = EXIT.interrupted;
-    }
+    if (stop.aborted) await sayInterrupted(place, name, flags);
     // A call that is cut short would be paid for twice.
     await worker?.close({ graceMs: stop.aborted ? place.settings.graceMs : 0 });
+  }
+}
+
+async function sayInterrupted({ fleet, agents }: Place, name: string, flags: BacklogFlags): Promise<void> {
+  process.exitCode = EXIT.interrupted;
+  const backlog = agents ? undefined : await fleet.backlogs.get(name).catch(() => undefined);
+  if (backlog?.status === 'running') {
+    warn(`Stopped watching, but the backlog goes on. To stop it: ${suggest(flags, 'backlog pause', [name])}`);
+  } else {
+    warn(`${agents ? 'Stopping once the calls in flight have ended' : 'Stopped'}. The same command again carries on.`);
   }
 }
 
@@ -112,7 +113,7 @@ function adviseOn(
   else if (status !== 'finished') warn(`To go on${status === 'waiting' ? ', once they are decided' : ''}: ${resume}`);
 }
 
-function resumeCommand(name: string, flags: BacklogFlags, files: Backlog['files'] = {}): string {
+function resumeCommand(name: string, flags: BacklogFlags, files: Backlog['files']): string {
   return suggest(flags, 'backlog resume', [name], goOnOptions(flags, files));
 }
 

@@ -5,6 +5,7 @@ import { columnsNamedBy } from '../../client/backlogs/template.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { openRows } from '../../rows/index.ts';
 import type { Backlog, Mode } from '../../run/backlog.ts';
+import { StepherdError } from '../../run/errors.ts';
 import { filesToResume, filesToStart } from '../backlog/files.ts';
 import { type BacklogFlags, watchBacklog, whileWorking } from '../backlog/watching.ts';
 import { EXIT } from '../exit.ts';
@@ -64,9 +65,10 @@ export async function resume(name: string, flags: ResumeFlags): Promise<void> {
 
 export async function redrive(name: string, flags: ResumeFlags & { restart?: boolean }): Promise<void> {
   await goOn(name, flags, async ({ backlogs }, files) => {
+    await backlogs.resume(name, { files });
     const redriven = await backlogs.redrive(name, { restart: flags.restart });
     note(`Redrove ${count(redriven.count, 'row')}.`);
-    return backlogs.resume(name, { files });
+    return backlogs.get(name);
   });
 }
 
@@ -84,7 +86,20 @@ async function withRows(
   const source = await openRows(file, { expect: [...columnsNamedBy(goal), ...(idColumn ? [idColumn] : [])], sheet });
   const recipe = { name, agent, goal, idColumn, context, model, effort };
   const options = { ...source, ...recipe, limit, maxUsd, mode, finishInMs: flags.finishBy, files };
-  await withFleet(settings, (fleet, redisUrl) => use({ fleet, redisUrl, settings, agents }, options), { create: true });
+  const work = async (fleet: Fleet, redisUrl: string): Promise<void> => {
+    if (!agents) await refuseUnknownAgent(fleet, agent);
+    await use({ fleet, redisUrl, settings, agents }, options);
+  };
+  await withFleet(settings, work, { create: true });
+}
+
+/** A name keeps its agent, so a misspelling would spoil it. While no worker is up there is no telling. */
+async function refuseUnknownAgent(fleet: Fleet, agent: string): Promise<void> {
+  const { agents, workers } = await fleet.status();
+  const names = agents.map((known) => known.agent);
+  if (workers.length === 0 || names.includes(agent)) return;
+  const remedy = `choose from ${names.join(', ')}, or start its worker first`;
+  throw new StepherdError('not_found', `The fleet has no agent "${agent}": ${remedy}.`);
 }
 
 function nameOf(file: string): string {

@@ -3,6 +3,7 @@ import type { Fleet } from '../../client/fleet.ts';
 import { exportBacklog } from '../backlog/files.ts';
 import { obstacleOf } from '../follow.ts';
 import { formatBacklog, formatBacklogs } from '../print/backlog.ts';
+import { dollars } from '../print/figures.ts';
 import { print, printJson, warn } from '../print/terminal.ts';
 import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
@@ -34,11 +35,13 @@ export function pause(name: string, flags: Flags): Promise<void> {
 }
 
 export function cancel(name: string, flags: Flags): Promise<void> {
+  const inFlight = (usd: number): string =>
+    `Calls worth up to ${dollars(usd)} are in flight until a worker stops them. In local mode, "stepherd dev" is one.`;
   const said = `Cancelled. To keep what it has done: ${suggest(flags, 'backlog export', [name, 'FILE'])}`;
   return answer(
     flags,
     ({ backlogs }) => backlogs.cancel(name),
-    () => [said],
+    ({ reservedUsd }) => (reservedUsd > 0 ? [said, inFlight(reservedUsd)] : [said]),
   );
 }
 
