@@ -4,8 +4,13 @@ import type { Answer, ModelReply } from '../loop/ports.ts';
 import type { Block } from '../run/content.ts';
 import { type ApiUsage, measure } from './cost.ts';
 import { classifyFault } from './faults.ts';
+import { modelFacts } from './models.ts';
 
 export const BATCH_DISCOUNT = 0.5;
+
+// The steward waits for each call, and meanwhile cannot mind a deadline.
+const BRIEF = { maxRetries: 0, timeout: 30_000 };
+const LONGEST_DOWNLOAD_MS = 10 * 60_000;
 
 type Api = Anthropic['messages']['batches'];
 
@@ -27,7 +32,7 @@ export class Batches {
   /** A batch has no label, so one whose answer was lost can be known only by its size and time. */
   async find(count: number, since: number, signal: AbortSignal): Promise<string[]> {
     const found: string[] = [];
-    for await (const batch of this.#api.list({ limit: 100 }, { maxRetries: 0, signal })) {
+    for await (const batch of this.#api.list({ limit: 100 }, { ...BRIEF, signal })) {
       if (Date.parse(batch.created_at) < since) break;
       if (Object.values(batch.request_counts).reduce((sum, each) => sum + each, 0) === count) found.push(batch.id);
     }
@@ -35,11 +40,11 @@ export class Batches {
   }
 
   async hasEnded(id: string, signal: AbortSignal): Promise<boolean> {
-    return (await this.#api.retrieve(id, {}, { maxRetries: 0, signal })).processing_status === 'ended';
+    return (await this.#api.retrieve(id, {}, { ...BRIEF, signal })).processing_status === 'ended';
   }
 
   async cancel(id: string, signal: AbortSignal): Promise<void> {
-    await this.#api.cancel(id, {}, { maxRetries: 0, signal });
+    await this.#api.cancel(id, {}, { ...BRIEF, signal });
   }
 
   /** In any order. `model` and `price` are the agent's, for a reply whose model has no published price. */
@@ -48,7 +53,8 @@ export class Batches {
     asked: { model: string; price?: Price },
     signal: AbortSignal,
   ): AsyncGenerator<[string, Answer]> {
-    for await (const { custom_id, result } of await this.#api.results(id, {}, { maxRetries: 0, signal })) {
+    const options = { maxRetries: 0, signal: AbortSignal.any([signal, AbortSignal.timeout(LONGEST_DOWNLOAD_MS)]) };
+    for await (const { custom_id, result } of await this.#api.results(id, {}, options)) {
       if (result.type === 'succeeded') yield [custom_id, { kind: 'reply', reply: toReply(result.message, asked) }];
       else if (result.type === 'errored')
         yield [custom_id, classifyFault({ type: result.error.error.type, error: result.error }, asked.model)];
@@ -65,6 +71,6 @@ function toReply(message: Anthropic.Message, asked: { model: string; price?: Pri
     content: message.content as unknown as Block[],
     ...measure(message.usage as ApiUsage, message.model, asked, BATCH_DISCOUNT),
     ms: 0,
-    atCeiling: false,
+    atCeiling: message.usage.output_tokens === modelFacts(message.model)?.maxOutput,
   };
 }

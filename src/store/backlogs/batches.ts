@@ -5,7 +5,7 @@
  *   pool:<name>      list  requests that are in no batch yet
  *   batches:<name>   hash  our id → a batch that has not been collected
  *   members:<id>     list  its requests
- *   batch-ids        zset  the API's ids of recent batches, so that none is taken for one that was lost
+ *   batch-ids        zset  the API's ids of recent batches whose owner is certain, so that none is taken for one that was lost
  */
 import type { Answer } from '../../loop/ports.ts';
 import { stringify } from '../../run/json.ts';
@@ -21,6 +21,8 @@ export interface OpenBatch {
   state: 'gathering' | 'creating' | 'sent';
   at: number;
   apiId?: string;
+  /** Its `apiId` is that of the only batch that looked like it, and may be another's. */
+  guessed?: boolean;
   count: number;
   bytes: number;
 }
@@ -96,17 +98,13 @@ export async function openBatches(store: Store, name: string): Promise<OpenBatch
 const ADVANCE = script(
   'always',
   /* lua */ `
-  local name, id, from, count, to, apiId, operation = unpack(ARGV)
+  local name, id, from, count, to, found, operation = unpack(ARGV)
   if isResent(operation) then return 1 end
   local stored = redis.call('HGET', P .. 'batches:' .. name, id)
   local batch = stored and cjson.decode(stored)
   if not batch or batch.state ~= from or batch.count ~= tonumber(count) then return 0 end
-  if apiId ~= '' then
-    if redis.call('ZADD', P .. 'batch-ids', 'NX', now(), apiId) == 0 then return 0 end
-    redis.call('ZREMRANGEBYSCORE', P .. 'batch-ids', '-inf', now() - 30 * 24 * 3600 * 1000)
-    redis.call('HINCRBY', P .. 'backlog:' .. name, 'batchesSent', 1)
-    batch.apiId = apiId
-  end
+  if to == 'sent' then redis.call('HINCRBY', P .. 'backlog:' .. name, 'batchesSent', 1) end
+  for field, value in pairs(cjson.decode(found)) do batch[field] = value end
   remember(operation)
   batch.state, batch.at = to, now()
   redis.call('HSET', P .. 'batches:' .. name, id, cjson.encode(batch))
@@ -119,9 +117,34 @@ export async function advanceBatch(
   name: string,
   batch: OpenBatch,
   to: OpenBatch['state'],
-  apiId = '',
+  found: Pick<OpenBatch, 'apiId' | 'guessed'> = {},
 ): Promise<boolean> {
-  return (await store.run(ADVANCE, name, batch.id, batch.state, batch.count, to, apiId, crypto.randomUUID())) === 1;
+  return (
+    (await store.run(
+      ADVANCE,
+      name,
+      batch.id,
+      batch.state,
+      batch.count,
+      to,
+      JSON.stringify(found),
+      crypto.randomUUID(),
+    )) === 1
+  );
+}
+
+const KNOW = script(
+  'always',
+  /* lua */ `
+  local KEPT_MS = 30 * 24 * 3600 * 1000
+  redis.call('ZADD', P .. 'batch-ids', now(), ARGV[1])
+  redis.call('ZREMRANGEBYSCORE', P .. 'batch-ids', '-inf', now() - KEPT_MS)
+  redis.call('PEXPIRE', P .. 'batch-ids', KEPT_MS)`,
+);
+
+/** Only once the batch is recorded as its owner's: from then on, no search finds it. */
+export async function knowBatch(store: Store, apiId: string): Promise<void> {
+  await store.run(KNOW, apiId);
 }
 
 export async function isKnownBatch(store: Store, apiId: string): Promise<boolean> {

@@ -10,23 +10,27 @@ import {
   dropBodies,
   gatherBatch,
   isKnownBatch,
+  knowBatch,
   membersOf,
   type OpenBatch,
   openBatches,
   readBodies,
 } from '../../store/backlogs/batches.ts';
-import { type BacklogRecord, backlogScope, noteFindings } from '../../store/backlogs/record.ts';
+import { type BacklogRecord, backlogScope } from '../../store/backlogs/record.ts';
 import type { Store } from '../../store/store.ts';
+import { addRemark, noteHoldUp } from './remarks.ts';
 
 // The API takes 256 MB; this much is built in memory.
 const LARGEST = { count: 100_000, bytes: 100 * 1024 * 1024 };
 const LONGEST_GATHERING_MS = 5 * 60_000;
 const FIRST_POLL_MS = 1000;
 const LONGEST_POLL_MS = 60_000;
+const LONGEST_POLL_IF_UNWANTED_MS = 5000;
 const CLOCK_SKEW_MS = 60_000;
 const DELIVERED_AT_ONCE = 200;
 
 const ASK_AGAIN: Answer = { kind: 'continue' };
+const LEFT_TO_END = 'A batch that was found after a crash cannot be told from those of others, so it is left to end.';
 const FREE = { spentUsd: 0 };
 
 interface Ports {
@@ -38,10 +42,20 @@ interface Ports {
   settleMs: number;
 }
 
+/** This steward's dealings with one batch. */
+interface Visits {
+  nextAt: number;
+  gapMs: number;
+  unwanted: boolean;
+  cancelled?: boolean;
+  heldUp?: boolean;
+  missingSince?: number;
+}
+
 /** Takes one backlog's pooled requests through Message Batches. All that must survive a crash is in Redis. */
 export class Batcher {
   readonly #ports: Ports;
-  readonly #visits = new Map<string, { at: number; gapMs: number; cancelled?: boolean }>();
+  readonly #visits = new Map<string, Visits>();
   #largest = LARGEST;
   #poolingSince?: number;
 
@@ -51,7 +65,7 @@ export class Batcher {
 
   /** `quiet` says that no more requests are about to join the pool. */
   async tend(backlog: BacklogRecord, agent: Agent, quiet: boolean): Promise<void> {
-    const { store, signal } = this.#ports;
+    const { store } = this.#ports;
     const unwanted = backlog.mode === 'live' || backlog.state === 'cancelled';
     this.#poolingSince = backlog.pooled > 0 ? (this.#poolingSince ?? Date.now()) : undefined;
     const due =
@@ -60,26 +74,33 @@ export class Batcher {
       await gatherBatch(store, backlog.name, this.#largest);
     else if (backlog.batchesOpen === 0) return;
 
-    for (const batch of await openBatches(store, backlog.name)) {
-      const visit = this.#visits.get(batch.id) ?? { at: 0, gapMs: FIRST_POLL_MS };
-      if (visit.at > Date.now() && !(unwanted && !visit.cancelled)) continue;
-      if (unwanted && !visit.cancelled) visit.gapMs = FIRST_POLL_MS;
-      try {
-        if (batch.state === 'gathering')
-          await (unwanted ? this.#answerAll(backlog, batch, ASK_AGAIN, FREE) : this.#send(backlog, batch, agent));
-        else if (batch.state === 'creating') await this.#recover(backlog, batch);
-        else await this.#poll(backlog, batch, agent, unwanted && !visit.cancelled);
-      } catch (error) {
-        if (signal.aborted) return;
-        await this.#remark(backlog, `A batch is held up, and will be tried again: ${(error as Error).message}`);
-      }
-      const gapMs = Math.min(visit.gapMs * 1.5, unwanted ? 5000 : LONGEST_POLL_MS);
-      this.#visits.set(batch.id, {
-        at: Date.now() + visit.gapMs,
-        gapMs,
-        cancelled: unwanted && batch.state === 'sent',
-      });
+    const open = await openBatches(store, backlog.name);
+    for (const id of this.#visits.keys()) if (!open.some((batch) => batch.id === id)) this.#visits.delete(id);
+    for (const batch of open) {
+      const visits = this.#visits.get(batch.id) ?? { nextAt: 0, gapMs: FIRST_POLL_MS, unwanted };
+      this.#visits.set(batch.id, visits);
+      if (visits.unwanted !== unwanted) Object.assign(visits, { nextAt: 0, gapMs: FIRST_POLL_MS, unwanted });
+      const paused = batch.state === 'gathering' && !unwanted && backlog.state !== 'running';
+      if (!paused && visits.nextAt <= Date.now()) await this.#visit(backlog, batch, agent, visits);
     }
+  }
+
+  async #visit(backlog: BacklogRecord, batch: OpenBatch, agent: Agent, visits: Visits): Promise<void> {
+    const { store, signal } = this.#ports;
+    try {
+      if (batch.state === 'sent') await this.#poll(backlog, batch, agent, visits);
+      else if (batch.state === 'creating') await this.#recover(backlog, batch, visits);
+      else if (visits.unwanted) await this.#answerAll(backlog, batch, ASK_AGAIN, FREE);
+      else await this.#send(backlog, batch, agent);
+      visits.heldUp = false;
+      if (![...this.#visits.values()].some(({ heldUp }) => heldUp)) await noteHoldUp(store, backlog);
+    } catch (error) {
+      if (signal.aborted) return;
+      visits.heldUp = true;
+      await noteHoldUp(store, backlog, (error as Error).message);
+    }
+    visits.nextAt = Date.now() + visits.gapMs;
+    visits.gapMs = nextGapMs(visits.gapMs, visits.unwanted);
   }
 
   async #send(backlog: BacklogRecord, batch: OpenBatch, agent: Agent): Promise<void> {
@@ -104,7 +125,7 @@ export class Batcher {
     } catch (error) {
       return this.#createFailed(backlog, creating, error, agent);
     }
-    await this.#record(backlog, creating, apiId);
+    await this.#record(backlog, creating, { apiId });
   }
 
   async #createFailed(backlog: BacklogRecord, batch: OpenBatch, error: unknown, agent: Agent): Promise<void> {
@@ -119,55 +140,71 @@ export class Batcher {
     await this.#answerAll(backlog, batch, tooLarge ? ASK_AGAIN : fault, FREE);
   }
 
-  async #record(backlog: BacklogRecord, batch: OpenBatch, apiId: string): Promise<void> {
+  async #record(backlog: BacklogRecord, batch: OpenBatch, found: Pick<OpenBatch, 'apiId' | 'guessed'>): Promise<void> {
     const { store } = this.#ports;
-    if (!(await advanceBatch(store, backlog.name, batch, 'sent', apiId))) return;
-    if (backlog.remark?.startsWith('A batch is held up')) await this.#remark(backlog, '');
+    if (!(await advanceBatch(store, backlog.name, batch, 'sent', found))) return;
+    if (!found.guessed) await knowBatch(store, found.apiId as string);
     for await (const ids of membersOf(store, batch)) await dropBodies(store, backlog.name, ids);
   }
 
   /** The answer to a create was lost. Sending it again blindly could pay for every request twice. */
-  async #recover(backlog: BacklogRecord, batch: OpenBatch): Promise<void> {
+  async #recover(backlog: BacklogRecord, batch: OpenBatch, visits: Visits): Promise<void> {
     const { store, api, signal, settleMs } = this.#ports;
     if (!api) return;
     const alike = await api.find(batch.count, batch.at - CLOCK_SKEW_MS, signal);
     const known = await Promise.all(alike.map((id) => isKnownBatch(store, id)));
     const [only, ...others] = alike.filter((_, index) => !known[index]);
-    if (only && others.length === 0) return this.#record(backlog, batch, only);
+    if (only && others.length === 0) return this.#record(backlog, batch, { apiId: only, guessed: true });
     if (only) return this.#lose(backlog, batch, 'several batches look like it');
-    if (backlog.now - batch.at > settleMs) await advanceBatch(store, backlog.name, batch, 'gathering');
+
+    // Not counted from the start of the create, which may have spent minutes uploading.
+    visits.missingSince ??= Date.now();
+    if (Date.now() - visits.missingSince < settleMs) return;
+    visits.missingSince = undefined;
+    await advanceBatch(store, backlog.name, batch, 'gathering');
   }
 
-  async #poll(backlog: BacklogRecord, batch: OpenBatch, agent: Agent, cancel: boolean): Promise<void> {
-    const { store, api, signal } = this.#ports;
+  async #poll(backlog: BacklogRecord, batch: OpenBatch, agent: Agent, visits: Visits): Promise<void> {
+    const { api, signal } = this.#ports;
     if (!api) return;
     const apiId = batch.apiId as string;
-    const ended = await api
-      .hasEnded(apiId, signal)
-      .catch((error) => (error.status === 404 ? 'gone' : Promise.reject(error)));
-    if (ended === 'gone') return this.#lose(backlog, batch, 'the API no longer has it');
-    if (!ended) return cancel ? api.cancel(apiId, signal) : undefined;
+    try {
+      if (await api.hasEnded(apiId, signal))
+        return await this.#collect(backlog, batch, api.results(apiId, agent, signal));
+    } catch (error) {
+      if ((error as { status?: number }).status !== 404) throw error;
+      return this.#lose(backlog, batch, 'the API no longer has it');
+    }
+    if (!visits.unwanted || visits.cancelled) return;
+    // Until its results show whose it is, a batch that was found by its size may be another program's.
+    if (batch.guessed) return addRemark(this.#ports.store, backlog, LEFT_TO_END);
+    await api.cancel(apiId, signal);
+    visits.cancelled = true;
+  }
 
+  async #collect(backlog: BacklogRecord, batch: OpenBatch, results: AsyncIterable<[string, Answer]>): Promise<void> {
+    const { store } = this.#ports;
     const unanswered = new Set<string>();
     for await (const ids of membersOf(store, batch)) for (const id of ids) unanswered.add(id);
     const deliveries: Delivery[] = [];
     let lines = 0;
-    for await (const [request, answer] of api.results(apiId, agent, signal)) {
+    for await (const [request, answer] of results) {
       lines += 1;
       if (unanswered.delete(request)) deliveries.push({ request, answer, settlement: settlementOf(answer, backlog) });
       if (deliveries.length === DELIVERED_AT_ONCE) await deliver(store, backlog.name, deliveries.splice(0));
     }
     await deliver(store, backlog.name, deliveries);
-    if (unanswered.size === 0) return closeBatch(store, backlog.name, batch);
+    if (unanswered.size === 0) {
+      await closeBatch(store, backlog.name, batch);
+      return knowBatch(store, batch.apiId as string);
+    }
     if (lines < batch.count) throw new Error(`only ${lines} of its ${batch.count} results came`);
     await this.#lose(backlog, batch, 'the results were those of another batch');
   }
 
   async #lose(backlog: BacklogRecord, batch: OpenBatch, cause: string): Promise<void> {
-    await this.#remark(
-      backlog,
-      `A batch of ${batch.count} calls was lost (${cause}). They count as spent, at their worst case, and are made again.`,
-    );
+    const remark = `A batch was lost (${cause}). Its calls count as spent, at their worst case, and are made again.`;
+    await addRemark(this.#ports.store, backlog, remark);
     await this.#answerAll(backlog, batch, ASK_AGAIN);
   }
 
@@ -187,10 +224,10 @@ export class Batcher {
     }
     await closeBatch(store, backlog.name, batch);
   }
+}
 
-  #remark(backlog: BacklogRecord, remark: string): Promise<void> {
-    return noteFindings(this.#ports.store, backlog, { remark }, { always: true });
-  }
+export function nextGapMs(gapMs: number, unwanted: boolean): number {
+  return Math.min(gapMs * 1.5, unwanted ? LONGEST_POLL_IF_UNWANTED_MS : LONGEST_POLL_MS);
 }
 
 function settlementOf(answer: Answer, { name }: BacklogRecord): Delivery['settlement'] {

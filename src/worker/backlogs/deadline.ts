@@ -1,6 +1,7 @@
 import { countRows, liveMs, rowsLeft, usdPerRow } from '../../client/backlogs/outlook.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
 import type { Store } from '../../store/store.ts';
+import { addRemark } from './remarks.ts';
 
 const LONGEST_MARGIN_MS = 30 * 60_000;
 const CAP_WINS = 'It may miss its deadline: live calls would finish in time, but its cap could not pay for them.';
@@ -15,10 +16,7 @@ export async function mindDeadline(store: Store, backlog: BacklogRecord, slots: 
   if (now + 2 * liveMs(backlog, left, slots) + marginMs < finishBy) return;
 
   const affordable = left * (usdPerRow(backlog, 'live') ?? 0) <= cap.maxUsd - cap.lostUsd - endedUsd;
-  if (affordable)
-    await noteFindings(store, backlog, {
-      mode: 'live',
-      remark: 'It moved from batches to live calls, to meet its deadline.',
-    });
-  else if (backlog.remark !== CAP_WINS) await noteFindings(store, backlog, { remark: CAP_WINS });
+  if (!affordable) return addRemark(store, backlog, CAP_WINS);
+  await noteFindings(store, backlog, { mode: 'live' });
+  await addRemark(store, backlog, 'It moved from batches to live calls, to meet its deadline.', CAP_WINS);
 }
