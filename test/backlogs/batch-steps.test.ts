@@ -46,9 +46,9 @@ test('a request that is refused fails its row, and one that met a passing fault 
 
 test('a fault of the account fails no row', async () => {
   const script = (request) => (request.goal === '5' ? [fail(402), say('Yes.')] : echo(request));
-  const { start, settled } = await batchFleet({ script });
+  const { start, backlogs } = await batchFleet({ script });
   await start(2);
-  expect((await settled()).rows.completed).toBe(7);
+  expect((await backlogs.wait('b')).rows.completed).toBe(7);
 });
 
 test.each(['expired', 'canceled'])('only the %s requests of a batch are sent again', async (how) => {
