@@ -5,6 +5,7 @@ import { PromptCache } from './cache.ts';
 import { Exchange, type Outcome } from './exchange.ts';
 import { type Asked, composeReply, type Message, type Usage } from './message.ts';
 import { describeModel, findModel, type Model, type ModelOptions } from './models.ts';
+import { RateLimiter, type RateLimitOptions } from './rate-limits.ts';
 import { asPromptBody, asRequestBody, extraInput, type PromptBody, parseJson, type RequestBody } from './request.ts';
 import { checkLimits, checkPrompt } from './rules/check-prompt.ts';
 import { type Cue, ScriptPlayer } from './script.ts';
@@ -40,10 +41,12 @@ export class FakeApi {
   outage: Turn | undefined;
   readonly #sent = new Sent();
   readonly #cache: PromptCache;
+  readonly #limiter: RateLimiter;
   readonly #options: ModelOptions;
 
-  constructor(options: ModelOptions & { cacheTtlMs?: number }) {
+  constructor(options: ModelOptions & { cacheTtlMs?: number; rateLimits?: RateLimitOptions }) {
     this.#options = options;
+    this.#limiter = new RateLimiter(options.rateLimits);
     this.#cache = new PromptCache(options.cacheTtlMs);
   }
 
@@ -107,6 +110,9 @@ export class FakeApi {
   async #answer(asked: Asked, exchange: Exchange, seen: SeenRequest): Promise<void> {
     const { body, prompt, model } = asked;
     const cached = this.#cache.lookUp(body, prompt, model);
+    const { headers, refusal } = this.#limiter.admit(model.id, cached.usage);
+    exchange.addHeaders(headers);
+    if (refusal) return exchange.sendFault(refusal);
     const unscripted = this.outage ?? (seen.probe ? PROBE_ANSWER : undefined);
     const { turn, served }: Cue = unscripted ? { turn: unscripted } : await this.player.next(body, prompt);
 
@@ -121,8 +127,9 @@ export class FakeApi {
     this.#sent.noteReply(content, stop_reason, prompt);
     served?.(content);
     seen.usage = usage;
-    if (body.stream) return exchange.sendStream(composed, turn, cached.write);
-    return exchange.sendWhole(composed, turn, cached.write);
+    if (body.stream) await exchange.sendStream(composed, turn, cached.write);
+    else await exchange.sendWhole(composed, turn, cached.write);
+    this.#limiter.countOutput(model.id, usage?.output_tokens ?? 0);
   }
 
   async #answerBatched(

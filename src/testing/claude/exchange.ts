@@ -33,6 +33,11 @@ export class Exchange {
     });
   }
 
+  /** For whatever response follows. */
+  addHeaders(headers: Record<string, string>): void {
+    this.#response.setHeaders(new Map(Object.entries(headers)));
+  }
+
   sendJson(body: unknown, status = 200, headers?: Record<string, string>): void {
     this.#begin(status, JSON_TYPE, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
   }

@@ -7,6 +7,7 @@ import { FakeApi, type SeenRequest } from './api.ts';
 import { type BatchOptions, batchOptionsSchema, type SeenBatch } from './batch.ts';
 import { type Bill, billFor } from './bill.ts';
 import type { ModelOptions } from './models.ts';
+import { type RateLimitOptions, rateLimitsSchema } from './rate-limits.ts';
 import { type Script, ScriptPlayer } from './script.ts';
 import { type Turn, turnSchema } from './turns.ts';
 
@@ -23,6 +24,8 @@ export interface FakeClaudeOptions extends ModelOptions {
   batches?: BatchOptions;
   /** How long a `5m` cache entry lives; a `1h` entry lives twelve times as long. Default: 300,000. */
   cacheTtlMs?: number;
+  /** Default: none. */
+  rateLimits?: RateLimitOptions;
 }
 
 export interface FakeClaude {
@@ -52,6 +55,7 @@ const optionsSchema = z.object({
   port: z.int().min(0).max(65_535).default(0),
   host: z.string().min(1).default('127.0.0.1'),
   cacheTtlMs: z.number().nonnegative().optional(),
+  rateLimits: rateLimitsSchema.optional(),
   contextWindow: z.int().positive().optional(),
   models: z.array(z.string()).optional(),
 });
