@@ -72,6 +72,10 @@ export interface ToolDefinition<Input = unknown, Result = unknown, Context = unk
   timeoutMs?: number;
   /** Asking again and again is this tool's purpose, so it never counts as a repeat. Default: false. */
   polls?: boolean;
+  /** The most attempts that run at once in the whole fleet, among the tools of this name. Default: no limit. */
+  concurrency?: number;
+  /** At most `max` attempts begin in any `perMs`, in the whole fleet. Default: no limit. */
+  rateLimit?: { max: number; perMs: number };
 }
 
 export interface Tool<Input = unknown, Result = unknown, Context = unknown>
@@ -105,6 +109,8 @@ const toolSchema = z
     toModel: hook.optional(),
     timeoutMs: durationSchema.default(30_000),
     polls: z.boolean().optional(),
+    concurrency: z.int().positive().optional(),
+    rateLimit: z.strictObject({ max: z.int().positive(), perMs: z.int().positive() }).optional(),
     // So that a tool can be made from another, by spreading it.
     spec: z.unknown().optional(),
   })

@@ -55,6 +55,7 @@ async function runInOrder(batch: Batch, refusal?: CallError): Promise<Halt | (Ne
     if (!outcomes.get(use)) {
       // Its checks must see what came before it, and a crash in it must not run that again.
       if (alone) await outcomes.save();
+      if (alone && outcomes.halt) return outcomes.halt;
 
       const verdict = refusal ? asOutcome(refusal) : await check(batch, index);
       if (verdict.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
@@ -69,7 +70,7 @@ async function runInOrder(batch: Batch, refusal?: CallError): Promise<Halt | (Ne
     if (tool?.ends && outcome && !outcome.error) return endingOf(tool, outcome, step);
   }
   await outcomes.settle();
-  return uses.every((use) => outcomes.get(use)) ? undefined : { kind: 'interrupted' };
+  return outcomes.halt;
 }
 
 async function check({ uses, step, record, outcomes }: Batch, index: number): Promise<Admitted | CallResult> {

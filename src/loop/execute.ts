@@ -6,35 +6,43 @@ import { fingerprint, toJson } from '../run/json.ts';
 import { type Attempt, attempt } from './attempt.ts';
 import { describeFailure } from './call-errors.ts';
 import { type Admitted, type CallResult, contextOf } from './checks.ts';
+import type { Permit } from './ports.ts';
 import { project } from './results.ts';
+import { attemptsMade, obtainPermit } from './tool-limits.ts';
 
 export const MOST_ATTEMPTS = 3;
 
 /** Runs a `read` or `idempotent` call: one that can safely run again, so that any failure is just an error. */
 export async function runRepeatable(call: Admitted): Promise<CallResult> {
   const { tool, step } = call;
-  const started = performance.now();
-  for (let attempts = 1; ; attempts += 1) {
+  let started: number | undefined;
+  for (let attempts = attemptsMade(call) + 1; ; attempts += 1) {
     if (step.signal.aborted) return { kind: 'interrupted' };
+    const permit = await obtainPermit(call, attempts - 1);
+    if (permit.kind !== 'permit') return permit;
+    started ??= performance.now();
     // Only a read is interrupted: a write that has begun is left to finish.
     const interrupt = tool.effect === 'read' ? step.signal : undefined;
     const result = await attempt(
-      execution(call, () => idempotencyKey(call)),
+      execution(call, permit, () => idempotencyKey(call)),
       tool.timeoutMs,
       interrupt,
     );
+    permit.returnIfUnused();
     if (result.kind === 'interrupted') return result;
-    if (attempts === MOST_ATTEMPTS || !asksForRetry(result)) {
+    if (attempts >= MOST_ATTEMPTS || !asksForRetry(result)) {
       return { kind: 'outcome', outcome: await outcomeOf(result, call, started) };
     }
     await backOff(attempts, step.signal);
   }
 }
 
-export function execution(call: Admitted, key: () => string): (controller: AbortController) => unknown {
+export function execution(call: Admitted, permit: Permit, key: () => string): (controller: AbortController) => unknown {
   return (controller) => {
     const execute = (): unknown => call.tool.execute(copyOf(call.input), writeContext(call, controller, key));
-    return call.step.aroundCall ? call.step.aroundCall(call.use, controller.signal, execute) : execute();
+    return permit.use(() =>
+      call.step.aroundCall ? call.step.aroundCall(call.use, controller.signal, execute) : execute(),
+    );
   };
 }
 

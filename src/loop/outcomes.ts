@@ -1,11 +1,13 @@
 import type { ToolUse } from '../run/content.ts';
 import { type CallOutcome, readCall, withMarks } from '../run/journal.ts';
 import type { Call } from '../run/run.ts';
-import type { CallResult } from './checks.ts';
+import type { CallResult, Halt } from './checks.ts';
 import type { ClaimedStep, StepRecord } from './ports.ts';
 
 /** The outcomes of one step's calls. Those that can safely be lost are not saved until something depends on them. */
 export class Outcomes {
+  /** Why a read has no outcome. */
+  halt?: Halt;
   readonly #step: ClaimedStep;
   readonly #record: StepRecord;
   readonly #known: Map<string, CallOutcome>;
@@ -27,9 +29,14 @@ export class Outcomes {
     if (!saved) this.#unsaved.set(id, outcome);
   }
 
-  /** A read that is under way. If it is interrupted, it has no outcome. */
+  /** A read that is under way. If it is interrupted or must wait, it has no outcome. */
   expect(use: ToolUse, running: Promise<CallResult>): void {
-    this.#running.push(running.then((result) => void (result.kind === 'outcome' && this.set(use, result.outcome))));
+    const noted = running.then((result) => {
+      if (result.kind === 'outcome') this.set(use, result.outcome);
+      else if (this.halt?.kind !== 'interrupted') this.halt = result;
+    });
+    noted.catch(() => {}); // `settle` throws it
+    this.#running.push(noted);
   }
 
   async settle(): Promise<void> {

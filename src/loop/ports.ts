@@ -1,5 +1,6 @@
 /** What a step is given, what it may ask for, and what it gives back. */
 import type { Agent, Effort, Price, Prompt } from '../agent/agent.ts';
+import type { Tool } from '../agent/tool.ts';
 import type { Message, ToolUse } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
 import type { Json, JsonObject } from '../run/json.ts';
@@ -45,6 +46,9 @@ export interface Counts {
   cutAt?: number;
   /** Of the prefix that the agent's runs share, for a backlog's forecast. */
   sharedTokens?: number;
+  /** Times in a row that a tool's limit has parked the run, and the attempts that its calls had made by then. */
+  toolParks?: number;
+  attempts?: Record<string, number>;
   misses?: number;
   rejections?: number;
   workedMs?: number;
@@ -75,6 +79,8 @@ export interface Question extends Binding {
   noCalls?: boolean;
   /** The answer is plain text, and nothing will be read from the cache afterwards. */
   lastTurn?: boolean;
+  /** Called as the response begins, whatever its status. */
+  onHeaders?(headers: Headers, status?: number): void;
 }
 
 export interface ModelReply extends Reply {
@@ -103,7 +109,8 @@ export type ModelFault =
 
 /** Not this run's fault: the step keeps its place and uses no attempt. */
 export type HandBack =
-  | { kind: 'rate_limited'; model: string; forMs: number; message: string }
+  /** `paced`: the fleet held the call back, and the API never saw it. */
+  | { kind: 'rate_limited'; model: string; forMs: number; message: string; paced?: true }
   | { kind: 'account_fault'; model: string; ofModel: boolean; message: string }
   | { kind: 'interrupted' };
 
@@ -118,7 +125,18 @@ export interface StepRecord {
   /** The write did not happen, so it may begin again. */
   forgetWrite(write: Write): Promise<void>;
   anotherWorkerHas(tool: string): Promise<boolean>;
+  enterTool(tool: Tool, patienceMs: number): Promise<Permit | Refusal>;
 }
+
+/** For one attempt at a tool that has limits. */
+export interface Permit {
+  kind: 'permit';
+  use(execute: () => unknown): unknown;
+  returnIfUnused(): void;
+}
+
+/** There will be no permit for at least `forMs`. */
+export type Refusal = { kind: 'refused'; forMs: number };
 
 export interface Write {
   callId: string;

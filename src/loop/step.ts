@@ -90,6 +90,7 @@ function countKept({ totals, counts }: ClaimedStep): void {
   counts.steps = (counts.steps ?? 0) + 1;
   counts.dropped = undefined;
   counts.cutAt = undefined;
+  counts.attempts = undefined;
 }
 
 type Appended = { messages: Message[]; note: StepNote };

@@ -5,9 +5,10 @@ import { type Attempt, attempt } from './attempt.ts';
 import { describeFailure, type Failure } from './call-errors.ts';
 import { type Admitted, type CallResult, outcomeUnknown } from './checks.ts';
 import { asksForRetry, backOff, execution, idempotencyKey, MOST_ATTEMPTS, outcomeOf, writeContext } from './execute.ts';
-import type { DoneWrite, Write } from './ports.ts';
+import type { DoneWrite, Permit, Write } from './ports.ts';
 import { project } from './results.ts';
 import { Stragglers } from './stragglers.ts';
+import { attemptsMade, obtainPermit } from './tool-limits.ts';
 
 // Services commonly honour a key for 24 hours.
 const KEY_HONOURED_MS = 23 * 3_600_000;
@@ -18,7 +19,10 @@ export async function runGuarded(call: Admitted): Promise<CallResult> {
   const write = writeOf(call);
   const stragglers = new Stragglers(call, write, performance.now());
   for (let rounds = 1; ; rounds += 1) {
-    const result = await beginAndPerform(call, write, stragglers);
+    // Before the intent: a crash while waiting must not leave in doubt a write that never began.
+    const permit = await obtainPermit(call, attemptsMade(call));
+    if (permit.kind !== 'permit') return permit;
+    const result = await beginAndPerform(call, write, stragglers, permit).finally(permit.returnIfUnused);
     if (result.kind !== 'wait' || result.reason !== 'outcome_unknown') return result;
 
     const found = await reconcile(call, write);
@@ -42,7 +46,12 @@ export function writeOf(call: Admitted): Write {
   };
 }
 
-async function beginAndPerform(call: Admitted, write: Write, stragglers: Stragglers): Promise<CallResult> {
+async function beginAndPerform(
+  call: Admitted,
+  write: Write,
+  stragglers: Stragglers,
+  permit: Permit,
+): Promise<CallResult> {
   const { use, step, tool, record } = call;
   if (step.signal.aborted) return { kind: 'interrupted' };
   const asked = Date.now();
@@ -52,7 +61,7 @@ async function beginAndPerform(call: Admitted, write: Write, stragglers: Straggl
 
   switch (state.kind) {
     case 'go':
-      return perform(call, write, stragglers, state.rerun);
+      return perform(call, write, stragglers, state.rerun, permit);
     case 'interrupted':
       return state;
     case 'unknown':
@@ -70,14 +79,23 @@ async function beginAndPerform(call: Admitted, write: Write, stragglers: Straggl
   }
 }
 
-async function perform(call: Admitted, write: Write, stragglers: Stragglers, rerun: boolean): Promise<CallResult> {
+async function perform(
+  call: Admitted,
+  write: Write,
+  stragglers: Stragglers,
+  rerun: boolean,
+  first: Permit,
+): Promise<CallResult> {
   const { use, step, tool } = call;
   const started = performance.now();
-  const run = execution(call, () => write.key);
   let inDoubt = rerun;
+  let permit = first;
 
-  for (let attempts = 1; ; attempts += 1) {
-    const result = await attempt(run, tool.timeoutMs);
+  for (let attempts = attemptsMade(call) + 1; ; attempts += 1) {
+    const result = await attempt(
+      execution(call, permit, () => write.key),
+      tool.timeoutMs,
+    );
     if (result.kind === 'timeout') stragglers.add(result.late);
     const unclear = !isClear(result);
     inDoubt ||= unclear;
@@ -85,7 +103,16 @@ async function perform(call: Admitted, write: Write, stragglers: Stragglers, rer
     const retries = again && attempts < MOST_ATTEMPTS;
     const goesOn = retries && (await backOff(attempts, step.signal));
     if (stragglers.success) return { kind: 'outcome', outcome: stragglers.success };
-    if (goesOn) continue;
+    if (goesOn) {
+      // The intent stands, so this does not wait: it parks, and takes the intent back if nothing has happened.
+      const next = await obtainPermit(call, attempts, { waits: false });
+      if (next.kind === 'permit') {
+        permit = next;
+        continue;
+      }
+      if (!inDoubt) await call.record.forgetWrite(write);
+      return next;
+    }
 
     // A ToolError speaks for its own attempt, not for an earlier one that got no answer.
     const settled = result.kind === 'returned' || !(unclear || (again && inDoubt) || stragglers.running);

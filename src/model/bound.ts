@@ -27,7 +27,10 @@ export function boundCost(question: Question): Bound | undefined {
 }
 
 /** The last count that the API reported, and a token for each byte since. */
-function boundInput({ prompt, messages, counted }: Question, { contextWindow }: ModelFacts): number {
+export function boundInput(
+  { prompt, messages, counted }: Question,
+  { contextWindow }: Pick<ModelFacts, 'contextWindow'>,
+): number {
   const format = prompt.format ? JSON.stringify(prompt.format).length : 0;
   const preamble = prompt.tools.length > 0 || prompt.format ? PREAMBLE_TOKENS : 0;
   const known = counted?.tokens ?? promptBytes(prompt).length + format + preamble;

@@ -105,11 +105,14 @@ export class Claude implements Model {
         signal: request.signal,
       };
       const response = await this.#client.messages.create(params as never, options as never).asResponse();
+      question.onHeaders?.(response.headers, response.status);
       for await (const chunk of response.body ?? []) {
         idle.refresh();
         stream.write(chunk);
       }
     } catch (error) {
+      const { headers, status } = error as { headers?: Headers; status?: number };
+      if (headers) question.onHeaders?.(headers, status);
       throw request.signal.aborted ? new Error(`The stream was silent for ${this.#idleMs} ms`) : error;
     } finally {
       clearTimeout(idle);

@@ -8,7 +8,14 @@ export type Status = (typeof STATUSES)[number];
 
 export const NEEDS_A_PERSON = ['approval', 'outcome_unknown', 'budget'] as const;
 export type WaitReason =
-  (typeof NEEDS_A_PERSON)[number] | 'retry' | 'key_in_use' | 'tool_elsewhere' | 'cap_in_use' | 'batch' | 'paused';
+  | (typeof NEEDS_A_PERSON)[number]
+  | 'retry'
+  | 'key_in_use'
+  | 'tool_limit'
+  | 'tool_elsewhere'
+  | 'cap_in_use'
+  | 'batch'
+  | 'paused';
 export type EndReason =
   | 'end_turn'
   | 'ending_tool'

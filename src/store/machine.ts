@@ -37,7 +37,7 @@ import { RUN_ROW } from './run-row.ts';
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, lease:<chore>    the storage format, the last stamp given out, and who does a chore
  *
- * `caps.ts` and `backlogs/` list their own keys.
+ * `caps.ts`, `pacing.ts`, `tool-limits.ts` and `backlogs/` list their own keys.
  *
  * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels`, `outbox` and `tended`.
  */

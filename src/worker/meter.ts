@@ -24,7 +24,7 @@ export class Meter {
         const answer = await model.ask(question, signal);
         const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
         if (spent) this.#countSpending(agent, question.model, spent);
-        if (answer.kind === 'rate_limited') this.#add(`rate_limits|${agent}|${question.model}`, 1);
+        if (answer.kind === 'rate_limited' && !answer.paced) this.#add(`rate_limits|${agent}|${question.model}`, 1);
         return answer;
       },
     };

@@ -10,6 +10,8 @@ import type { Interrupts } from './interrupts.ts';
 import type { Memory } from './memory.ts';
 import type { Meter } from './meter.ts';
 import type { WorkerSettings } from './options.ts';
+import type { Pacer } from './pacing.ts';
+import type { ToolGates } from './tool-gates.ts';
 import { traceStep } from './tracing.ts';
 import { workStep } from './work-step.ts';
 
@@ -21,6 +23,8 @@ export interface Shared {
   readonly model: Model;
   readonly memory: Memory;
   readonly meter: Meter;
+  readonly pacer: Pacer;
+  readonly gates: ToolGates;
   readonly interrupts: Interrupts;
   /** The fleet's, as of the last heartbeat. */
   dailyUsd?: number;

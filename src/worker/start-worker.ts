@@ -12,8 +12,10 @@ import { Interrupts } from './interrupts.ts';
 import { Memory } from './memory.ts';
 import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
+import { Pacer } from './pacing.ts';
 import type { Shared } from './process-job.ts';
 import { startSweeper } from './sweeper.ts';
+import { ToolGates } from './tool-gates.ts';
 import { Webhooks } from './webhooks.ts';
 
 export interface Worker {
@@ -40,6 +42,8 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     model: withHolds(claude, store),
     memory: new Memory(store),
     meter: new Meter(store),
+    pacer: new Pacer(store),
+    gates: new ToolGates(store, settings.lockMs),
     interrupts: new Interrupts(store, notices),
     hasSuspect: false,
     writing: new Set(),

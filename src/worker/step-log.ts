@@ -39,7 +39,7 @@ export function logStep(
       detail: redact(next.detail),
     };
     logger[next.status === 'failed' ? 'warn' : 'info'](fields, 'Run ended');
-  } else if (next.kind === 'rate_limited') {
+  } else if (next.kind === 'rate_limited' && !next.paced) {
     logger.warn({ run, agent: agent.name, model: next.model, forMs: next.forMs }, 'Rate limited');
   }
 }

@@ -5,6 +5,7 @@ import { type Progress, saveOutcomes, saveReply } from '../store/commit.ts';
 import { liveWorkers } from '../store/fleet.ts';
 import type { Store } from '../store/store.ts';
 import { beginWrite, endWrite, findWrite, forgetWrite } from '../store/writes.ts';
+import type { ToolGates } from './tool-gates.ts';
 
 interface Parts {
   store: Store;
@@ -12,11 +13,12 @@ interface Parts {
   agent: Agent;
   controller: AbortController;
   writing: Set<string>;
+  gates: ToolGates;
   progress(): Progress;
 }
 
 /** The store, as one claimed step sees it. */
-export function stepRecord({ store, claim, agent, controller, writing, progress }: Parts): StepRecord {
+export function stepRecord({ store, claim, agent, controller, writing, gates, progress }: Parts): StepRecord {
   const heed = ({ cancelled }: { cancelled: boolean }): void => {
     if (cancelled) controller.abort();
   };
@@ -36,6 +38,7 @@ export function stepRecord({ store, claim, agent, controller, writing, progress 
       return ended.stands;
     },
     forgetWrite: (write) => forgetWrite(store, claim, write),
+    enterTool: (tool, patienceMs) => gates.enter(tool, patienceMs, controller.signal),
     async anotherWorkerHas(tool) {
       const served = (await liveWorkers(store)).flatMap(({ agents }) => agents);
       return served.some(({ name, tools }) => name === agent.name && tools.includes(tool));

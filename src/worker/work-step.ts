@@ -12,9 +12,11 @@ import { withCaps } from './caps.ts';
 import type { Memory } from './memory.ts';
 import type { Meter } from './meter.ts';
 import type { WorkerSettings } from './options.ts';
+import type { Pacer } from './pacing.ts';
 import { DEFAULT_MAX_USD, type RunLimit, withRunLimit } from './run-limit.ts';
 import { logStep } from './step-log.ts';
 import { stepRecord } from './step-record.ts';
+import type { ToolGates } from './tool-gates.ts';
 import type { StepTrace } from './tracing.ts';
 import { WorkClock } from './work-clock.ts';
 
@@ -24,6 +26,8 @@ interface Ports {
   store: Store;
   memory: Memory;
   meter: Meter;
+  pacer: Pacer;
+  gates: ToolGates;
   writing: Set<string>;
   dailyUsd?: number;
 }
@@ -100,8 +104,9 @@ async function runAndCommit(
       unbatched: wasBatched && !claimed.batched,
     };
   };
-  const record = stepRecord({ store, claim, agent, controller, writing: ports.writing, progress });
-  const capped = withCaps(trace.model, { store, claimed, agent, dailyUsd: ports.dailyUsd });
+  const record = stepRecord({ store, claim, agent, controller, writing: ports.writing, gates: ports.gates, progress });
+  const paced = ports.pacer.pacing(trace.model, claimed, agent.name);
+  const capped = withCaps(paced, { store, claimed, agent, dailyUsd: ports.dailyUsd });
   const model = withRunLimit(meter.watching(capped, agent.name), limit);
   const outcome = await runStep(step, { model, record, retryMs: settings.retryMs }).finally(() =>
     ports.writing.delete(claim.id),
