@@ -83,7 +83,7 @@ test('rows that need a person end the watching', async () => {
 });
 
 test("on a fleet Ctrl-C only stops the watching, and run's own worker leaves the backlog alone", async () => {
-  const { start, cli, fleet, claude, read } = await onFleet(3, { workers: 0 });
+  const { start, cli, fleet, claude } = await onFleet(3, { workers: 0 });
   const watching = start([...START, '--max-usd', '5']);
   await watching.says(/No worker serves the agent "helper"/);
 
@@ -91,6 +91,11 @@ test("on a fleet Ctrl-C only stops the watching, and run's own worker leaves the
   claude.script(() => say('Hello.'));
   expect((await cli(['run', 'helper', 'Hi', '--worker'])).status).toBe(0);
   expect(await fleet.backlogs.get(NAME)).toMatchObject({ status: 'running', rows: { notStarted: 3 } });
+});
+
+test('a backlog is listed, exported part-way but never over its input, paused and removed', async () => {
+  const { cli, fleet, read } = await onFleet(3, { workers: 0 });
+  await cli([...START, '--max-usd', '5', '--no-wait']);
 
   const [listed, exported, overwriting] = await Promise.all([
     cli(['backlog', 'list']),
