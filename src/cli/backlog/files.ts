@@ -5,8 +5,8 @@ import type { Fleet } from '../../client/fleet.ts';
 import { checkOutput, writeRows } from '../../rows/index.ts';
 import type { Backlog } from '../../run/backlog.ts';
 import { StepherdError } from '../../run/errors.ts';
+import { plural } from '../../run/figures.ts';
 import { EXIT } from '../exit.ts';
-import { count } from '../print/figures.ts';
 import { note } from '../print/terminal.ts';
 
 type Files = Backlog['files'];
@@ -40,7 +40,7 @@ export async function exportBacklog(
     input: backlog.files.input,
   });
   const { rows, completed } = written;
-  note(`Wrote ${count(rows, 'row')} to ${relative('.', path)}, ${completed.toLocaleString('en-US')} completed.`);
+  note(`Wrote ${plural(rows, 'row')} to ${relative('.', path)}, ${completed.toLocaleString('en-US')} completed.`);
   if (completed < rows) process.exitCode = EXIT.notCompleted;
   return written;
 }

@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import type { Backlog } from '../../run/backlog.ts';
+import { duration } from '../../run/figures.ts';
 import { formatBar, formatMoney, formatRows } from '../print/backlog.ts';
-import { duration } from '../print/figures.ts';
 import { tell, warn } from '../print/terminal.ts';
 
 const FIRST_GAP_MS = 2000;

@@ -1,9 +1,9 @@
 import type { Fleet } from '../../client/fleet.ts';
 import type { Backlog } from '../../run/backlog.ts';
+import { dollars, plural } from '../../run/figures.ts';
 import { EXIT } from '../exit.ts';
 import { obstacleOf, warnOfObstacles } from '../follow.ts';
 import { capWarning, formatBacklog } from '../print/backlog.ts';
-import { count, dollars } from '../print/figures.ts';
 import { note, print, printJson, warn } from '../print/terminal.ts';
 import { stopped, stopSignal } from '../signals.ts';
 import { suggest } from '../suggest.ts';
@@ -68,7 +68,7 @@ async function sayInterrupted({ fleet, agents }: Place, name: string, flags: Bac
 
 async function follow(fleet: Fleet, begun: Backlog, over: AbortSignal): Promise<Backlog> {
   const { name, agent, rows, maxUsd, mode } = begun;
-  note(`Backlog ${name}: ${count(rows.total, 'row')} for ${agent}, ${mode}, under a cap of ${dollars(maxUsd)}.`);
+  note(`Backlog ${name}: ${plural(rows.total, 'row')} for ${agent}, ${mode}, under a cap of ${dollars(maxUsd)}.`);
   const progress = new Progress();
   over.addEventListener('abort', () => progress.clear());
   void warnOfObstacles(fleet, agent, over, (obstacle) => progress.warn(obstacle));

@@ -6,13 +6,13 @@ import type { Fleet } from '../../client/fleet.ts';
 import { openRows } from '../../rows/index.ts';
 import type { Backlog, Mode } from '../../run/backlog.ts';
 import { StepherdError } from '../../run/errors.ts';
+import { plural } from '../../run/figures.ts';
 import { filesToResume, filesToStart } from '../backlog/files.ts';
 import { type BacklogFlags, watchBacklog, whileWorking } from '../backlog/watching.ts';
 import { EXIT } from '../exit.ts';
 import { warnOfObstacles } from '../follow.ts';
 import { readJson } from '../input.ts';
 import { formatEstimate } from '../print/backlog.ts';
-import { count } from '../print/figures.ts';
 import { note, print, printJson } from '../print/terminal.ts';
 import { withFleet } from '../redis.ts';
 import { readSettings } from '../settings.ts';
@@ -67,7 +67,7 @@ export async function redrive(name: string, flags: ResumeFlags & { restart?: boo
   await goOn(name, flags, async ({ backlogs }, files) => {
     await backlogs.resume(name, { files });
     const redriven = await backlogs.redrive(name, { restart: flags.restart });
-    note(`Redrove ${count(redriven.count, 'row')}.`);
+    note(`Redrove ${plural(redriven.count, 'row')}.`);
     return backlogs.get(name);
   });
 }

@@ -1,9 +1,9 @@
 /** The backlog commands that need no worker. */
 import type { Fleet } from '../../client/fleet.ts';
+import { dollars } from '../../run/figures.ts';
 import { exportBacklog } from '../backlog/files.ts';
 import { obstacleOf } from '../follow.ts';
 import { formatBacklog, formatBacklogs } from '../print/backlog.ts';
-import { dollars } from '../print/figures.ts';
 import { print, printJson, warn } from '../print/terminal.ts';
 import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';

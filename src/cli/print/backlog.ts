@@ -1,6 +1,6 @@
 import type { Estimate } from '../../client/backlogs/backlogs.ts';
 import { type Backlog, type Forecast, MODES, type Range } from '../../run/backlog.ts';
-import { ago, count, dollars, duration } from './figures.ts';
+import { ago, dollars, duration, plural } from '../../run/figures.ts';
 import { formatTable } from './table.ts';
 import { paint } from './terminal.ts';
 import { oneLine } from './text.ts';
@@ -88,7 +88,7 @@ function formatForecast(forecast: Forecast): string[] {
   const rows = MODES.map((mode) => [mode, spread(forecast[mode].usd, dollars), spread(forecast[mode].ms, duration)]);
   return [
     ...formatTable(['mode', 'cost of all rows', 'time'], rows),
-    `Judging by ${count(forecast.rows, 'row')}, ${forecast.cheaper} mode costs less.`,
+    `Judging by ${plural(forecast.rows, 'row')}, ${forecast.cheaper} mode costs less.`,
   ];
 }
 

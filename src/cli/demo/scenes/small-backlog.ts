@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { openRows } from '../../../rows/index.ts';
 import type { RowResult } from '../../../run/backlog.ts';
+import { dollars } from '../../../run/figures.ts';
 import { type ScriptRequest, say, type Turn } from '../../../testing/index.ts';
 import { PACKAGE_FOLDER } from '../../package.ts';
-import { dollars } from '../../print/figures.ts';
 import { formatTable } from '../../print/table.ts';
 import { print } from '../../print/terminal.ts';
 import { oneLine } from '../../print/text.ts';

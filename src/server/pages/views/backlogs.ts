@@ -1,8 +1,9 @@
 import { html } from 'hono/html';
 import { type Backlog, type Forecast, MODES, type Range } from '../../../run/backlog.ts';
+import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import type { Status } from '../../../run/run.ts';
 import type { View } from '../layout.ts';
-import { elapsed, money, number, plural, time } from '../parts/figures.ts';
+import { time } from '../parts/figures.ts';
 import { brief, type Markup } from '../parts/text.ts';
 import { badge, empty, table, totals } from '../parts/widgets.ts';
 import { backlogPath, withQuery } from '../paths.ts';
@@ -26,7 +27,7 @@ export const backlogsView: View = async (fleet) => {
     bar(backlog),
     `${number(backlog.rows.completed)} of ${number(backlog.rows.total)}`,
     number(backlog.rows.failed),
-    `${money(backlog.spentUsd + backlog.lostUsd)} of ${money(backlog.maxUsd)}`,
+    `${dollars(backlog.spentUsd + backlog.lostUsd)} of ${dollars(backlog.maxUsd)}`,
     time(backlog.createdAt),
   ]);
   return {
@@ -60,14 +61,14 @@ export const backlogView: View = async (fleet, request) => {
         Failed: number(rows.failed),
         Waiting: number(rows.waiting),
         'Under way': number(rows.underWay),
-        'Time left': timeLeftMs === null ? '–' : elapsed(timeLeftMs),
+        'Time left': timeLeftMs === null ? '–' : duration(timeLeftMs),
       })}
       ${totals('money', {
-        Cap: money(backlog.maxUsd),
-        Spent: money(backlog.spentUsd),
-        'Lost in crashes': money(backlog.lostUsd),
-        Reserved: money(backlog.reservedUsd),
-        Projected: projectedUsd === null ? '–' : money(projectedUsd),
+        Cap: dollars(backlog.maxUsd),
+        Spent: dollars(backlog.spentUsd),
+        'Lost in crashes': dollars(backlog.lostUsd),
+        Reserved: dollars(backlog.reservedUsd),
+        Projected: projectedUsd === null ? '–' : dollars(projectedUsd),
         'Batches sent': number(backlog.batches),
       })}
       ${actions(backlog)}
@@ -93,7 +94,7 @@ function notices({ status, agent, message, remark, projectedUsd, maxUsd }: Backl
     message,
     remark,
     running && unserved && `No worker serves the agent "${agent}".`,
-    short && `The cap will not cover every row: all would cost about ${money(projectedUsd)}.`,
+    short && `The cap will not cover every row: all would cost about ${dollars(projectedUsd)}.`,
   ].flatMap((text) => (text ? [html`<p class="notice waiting">${brief(text)}</p>`] : []));
 }
 
@@ -125,8 +126,8 @@ function forecastTable(forecast: Forecast): Markup {
     html`${show(likely)} <span class="quiet">${show(low)} to ${show(high)}</span>`;
   const rows = MODES.map((mode) => [
     html`${mode} ${mode === forecast.cheaper && badge('completed', 'costs less')}`,
-    spread(forecast[mode].usd, money),
-    spread(forecast[mode].ms, elapsed),
+    spread(forecast[mode].usd, dollars),
+    spread(forecast[mode].ms, duration),
   ]);
   return html`<header class="row"><h2>Forecast</h2><p class="quiet">For all its rows, judging by ${number(forecast.rows)} that ran live.</p></header>
     ${table(['mode', 'cost', 'time'], rows)}`;
