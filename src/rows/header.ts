@@ -15,32 +15,49 @@ export const HEAD_LINES = 200;
 
 /** The line that names the columns. Only what is plainly a title is passed over, since a row skipped is a row lost. */
 export function findHeader(head: Line[], expect: string[], place: Place): Line {
-  const [first, second, third] = head;
-  if (!first) throw new StepherdError('invalid', 'There is no header and no row: a backlog needs at least one.');
-  const unsure = (line: Line, other: Line): StepherdError =>
-    faultAt(
-      place(line.number),
-      `this could be the header, or a title above the header at ${place(other.number)}. ` +
-        'Delete the title, or name a column in the goal or as the id column.',
-    );
+  if (head.length === 0) throw new StepherdError('invalid', 'There is no header and no row: a backlog needs both.');
+  const likely = headerByShape(head);
+  const named = [likely, ...head].reduce((best, line) =>
+    countExpected(line, expect) > countExpected(best, expect) ? line : best,
+  );
+  if (countExpected(named, expect) > 0) return named;
 
-  const width = commonest(head.map(reach));
-  const wide = head.find((line) => reach(line) >= width && (width === 1 || !isRemark(line))) ?? first;
+  const rival = rivalOf(likely, head);
+  if (!rival) return likely;
+  const [upper, lower] = [likely.number, rival.number].sort((a, b) => a - b).map(place);
+  throw faultAt(
+    upper as string,
+    `this could be the header, or a title above the header at ${lower}. ` +
+      'Delete the title, or name a column in the goal or as the id column.',
+  );
+}
+
+/** The first line as wide as the table, unless a line above it is no title. */
+function headerByShape(head: Line[]): Line {
+  const afterTitles = head.slice(head.findIndex((line) => reach(line) > 1));
+  const isTable = afterTitles.length > 1 && afterTitles.every((line) => reach(line) > 1);
+  const width = commonest((isTable ? afterTitles : head).map(reach));
+  const wide = head.find((line) => reach(line) >= width && !isRemark(line)) ?? (head[0] as Line);
   const above = head.slice(0, head.indexOf(wide));
-  if (countExpected(wide, expect) === expect.length && expect.length > 0) return wide;
-  const named = head.find((line) => expect.length > 0 && countExpected(line, expect) === expect.length);
-  if (named) return named;
+  const isTitle = (line: Line): boolean =>
+    filled(line).length === 1 ||
+    isRemark(line) ||
+    (couldName(wide) && (!couldName(line) || isProse(line) || !adjoins(above.at(-1), wide)));
+  return above.find((line) => !isTitle(line)) ?? wide;
+}
 
-  if (width === 1 && reach(first) === 1 && second && third) {
-    const standsApart = second.number > first.number + 1 && third.number === second.number + 1;
-    if (standsApart && /\S\s+\S/.test(String(first.cells[0]))) throw unsure(first, second);
-  }
+/** Another line with as good a claim to be the header. */
+function rivalOf(header: Line, head: Line[]): Line | undefined {
+  const index = head.indexOf(header);
+  const [next, ...rest] = head.slice(index + 1);
+  // One column whose cells have commas looks like two columns under a title.
+  if (isProse(header) && adjoins(head[index - 1], header)) return head[0];
+  if (!next || !couldName(next)) return undefined;
 
-  const followsGap = wide.number > (above.at(-1)?.number ?? 0) + 1;
-  const narrow = above.find((line) => filled(line).length > 1 && !isRemark(line));
-  if (!narrow || (followsGap && couldName(wide))) return wide;
-  if (couldName(wide) && narrow.cells.length >= reach(wide)) throw unsure(narrow, wide);
-  return narrow;
+  const fillsGaps = next.cells.some((cell, column) => !isBlank(cell) && header.cells[column] === '');
+  if (fillsGaps && rest.length > 0 && !rest.some(couldName)) return next;
+  const isHeading = reach(header) === 1 && /\S\s+\S/.test(String(header.cells[0]));
+  return isHeading && !adjoins(header, next) && adjoins(next, rest[0]) ? next : undefined;
 }
 
 export function countExpected({ cells }: Line, expect: string[]): number {
@@ -71,12 +88,22 @@ function filled({ cells }: Line): string[] {
   return cells.filter((cell) => !isBlank(cell)).map((cell) => String(cell).trim());
 }
 
-/** Such as `# from the help desk`, or `Exported:` beside a date. */
+/** Such as `Exported:` beside a date. */
 function isRemark(line: Line): boolean {
   const [label = '', ...rest] = filled(line);
-  return /^# \S+ /.test(label) || (rest.length === 1 && label.endsWith(':') && !rest[0]?.endsWith(':'));
+  return rest.length === 1 && label.endsWith(':') && !rest[0]?.endsWith(':');
 }
 
 function couldName(line: Line): boolean {
   return filled(line).every((text) => /\p{L}/u.test(text));
+}
+
+/** A sentence that was split at its commas. */
+function isProse({ cells }: Line): boolean {
+  const [first, ...rest] = cells.filter((cell) => !isBlank(cell)).map(String);
+  return rest.length > 0 && !first?.endsWith(' ') && rest.every((text) => /^ \S/.test(text));
+}
+
+function adjoins(upper: Line | undefined, lower: Line | undefined): boolean {
+  return upper !== undefined && upper.number + 1 === lower?.number;
 }

@@ -64,7 +64,8 @@ async function readerFor(path: string, { expect = [], sheet }: OpenOptions): Pro
   const text = (): AsyncIterable<string> => readText(path, encoding);
   const start = (await startOf(text, 1000)).trimStart();
   if (start === '') throw refuse('is empty: a backlog needs at least one row.');
-  if (start.slice(0, 100).includes('\0') || /^(%PDF-|<\?xml|<!doctype|<html|<table)/i.test(start))
+  const isBinary = start.slice(0, 100).split('\0').length > 6;
+  if (isBinary || /^(%PDF-|<\?xml|<!doctype|<html|<table)/i.test(start))
     throw refuse('is not CSV, TSV, JSON Lines, JSON or xlsx. Save it as one of these, and text as UTF-8.');
 
   const extension = extname(path).toLowerCase();

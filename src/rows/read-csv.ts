@@ -10,6 +10,8 @@ const SEPARATORS = [',', ';', '\t', '|'];
 /** Excel's way to state the separator, as a first line. */
 const STATED = /^"?sep=(.)"?[,;\t ]*\n/i;
 const SAMPLE_CHARS = 250_000;
+/** What an expected name adds to a separator's fit: more than all else can. */
+const NAMED = 10;
 const QUOTE_ADVICE = 'Close the quote, and double any quote inside the cell ("").';
 
 export async function readCsv(text: Text, expect: string[], namedTsv: boolean): Promise<Reader> {
@@ -59,8 +61,6 @@ function findSeparator(sample: string, expect: string[], usual: string): string 
   );
 }
 
-const NAMED = 10;
-
 /** Expected names count most, then the share of lines with the same number of cells, then that number. */
 function fitOf(sample: string, separator: string, expect: string[]): number {
   const lines = parse(sample, separator, false)
@@ -71,7 +71,10 @@ function fitOf(sample: string, separator: string, expect: string[]): number {
   const width = commonest(widths.filter((cells) => cells > 1));
   const share = widths.filter((cells) => cells === width).length / widths.length;
   const named = Math.max(0, ...lines.map((line) => countExpected(line, expect)));
-  const splitsTable = (widths[0] ?? 0) > 1 || share >= 0.25;
+  // Titles come first. A separator that only turns up here and there below them is text.
+  const table = widths.slice(widths.findIndex((cells) => cells > 1));
+  const split = table.filter((cells) => cells > 1).length;
+  const splitsTable = (widths[0] ?? 0) > 1 || (split > 1 && split >= 0.75 * table.length);
   return named * NAMED + (splitsTable ? share + width / 1e6 : 0);
 }
 

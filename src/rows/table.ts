@@ -31,7 +31,7 @@ export class Table {
       throw faultAt(
         this.#place(line.number),
         `there are ${reach(line)} cells, but the header at ${this.#place(this.header.number)} has ` +
-          `${this.#names.length}. Put quotes round a cell that holds the separator, or correct the header.`,
+          `${this.#names.length}. Put quotes round a cell that holds the separator, correct the header, or delete a title above it.`,
       );
     return this.#names
       .map((name, index): [string, Cell] => [name, line.cells[index] ?? ''])

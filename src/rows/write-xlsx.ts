@@ -38,10 +38,10 @@ function toCell(value: Json | undefined): Cell {
 
 /** The library drops what XML cannot hold. Excel's own form for it is `_x001B_`, so such text is escaped too. */
 function escapeForExcel(text: string): string {
-  return text.replace(
-    /_(?=x[\da-fA-F]{4})|(?![\t\n])[\p{Cc}\ufffd-\uffff\ufdd0-\ufdef]/gu,
-    (char) => `_x${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}_`,
-  );
+  const code = (char: string): string => `_x${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}_`;
+  // The library looks texts up in a plain object, so `constructor` as it stands would corrupt the workbook.
+  if (text in Object.prototype) return text.replace(/^./, code);
+  return text.replace(/_(?=x[\da-fA-F]{4})|(?![\t\n])[\p{Cc}\p{NChar}\ufffd]/gu, (char) => char.replace(/./gs, code));
 }
 
 function tooLarge(limit: string): StepherdError {
