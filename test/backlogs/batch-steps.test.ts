@@ -67,6 +67,14 @@ test('a reply that its sizing cut is asked for again in full', async () => {
   expect((await rows())[5].output).toBe(long);
 });
 
+test('a batch of short tool calls does not get the long answers after it cut', async () => {
+  const script = [callTool('look'), say('word '.repeat(1000))];
+  const { start, settled, sizes } = await batchFleet({ agents: [agentWith([spyTool('look', 'read')])], script });
+  await start(150);
+  await settled();
+  expect(sizes().reduce((sum, size) => sum + size)).toBe(300);
+});
+
 test('a batch that is too large is split until it fits', async () => {
   const { start, settled, sizes } = await batchFleet({ batches: { maxBytes: 2000 }, expectRejections: true });
   await start(20);

@@ -170,7 +170,7 @@ export class Batcher {
     const apiId = batch.apiId as string;
     try {
       if (await api.hasEnded(apiId, signal))
-        return await this.#collect(backlog, batch, api.results(apiId, agent, signal));
+        return await this.#collect(backlog, batch, agent, api.results(apiId, agent, signal));
     } catch (error) {
       if ((error as { status?: number }).status !== 404) throw error;
       return this.#lose(backlog, batch, 'the API no longer has it');
@@ -182,7 +182,12 @@ export class Batcher {
     visits.cancelled = true;
   }
 
-  async #collect(backlog: BacklogRecord, batch: OpenBatch, results: AsyncIterable<[string, Answer]>): Promise<void> {
+  async #collect(
+    backlog: BacklogRecord,
+    batch: OpenBatch,
+    agent: Agent,
+    results: AsyncIterable<[string, Answer]>,
+  ): Promise<void> {
     const { store } = this.#ports;
     const unanswered = new Set<string>();
     for await (const ids of membersOf(store, batch)) for (const id of ids) unanswered.add(id);
@@ -190,7 +195,8 @@ export class Batcher {
     let lines = 0;
     for await (const [request, answer] of results) {
       lines += 1;
-      if (unanswered.delete(request)) deliveries.push({ request, answer, settlement: settlementOf(answer, backlog) });
+      if (unanswered.delete(request))
+        deliveries.push({ request, answer, settlement: settlementOf(answer, backlog, agent) });
       if (deliveries.length === DELIVERED_AT_ONCE) await deliver(store, backlog.name, deliveries.splice(0));
     }
     await deliver(store, backlog.name, deliveries);
@@ -230,12 +236,14 @@ export function nextGapMs(gapMs: number, unwanted: boolean): number {
   return Math.min(gapMs * 1.5, unwanted ? LONGEST_POLL_IF_UNWANTED_MS : LONGEST_POLL_MS);
 }
 
-function settlementOf(answer: Answer, { name }: BacklogRecord): Delivery['settlement'] {
+function settlementOf(answer: Answer, { name }: BacklogRecord, { tools }: Agent): Delivery['settlement'] {
   if (answer.kind !== 'reply') return FREE;
   const { costUsd, usage, stopReason } = answer.reply;
   if (costUsd === null) return undefined;
+  // Batched rows move in step, so thousands of short tool calls would shrink the size just before the long answers.
+  const typical = stopReason !== 'max_tokens' && tools.length === 0;
   return {
     spentUsd: costUsd,
-    reply: stopReason === 'max_tokens' ? undefined : { group: backlogScope(name), tokens: usage.output_tokens },
+    reply: typical ? { group: backlogScope(name), tokens: usage.output_tokens } : undefined,
   };
 }

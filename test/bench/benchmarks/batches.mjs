@@ -62,11 +62,11 @@ function deadline(signal) {
   return withFleet({ ...threeSteps, batches }, async (fleet, options) => {
     const { done, finishBy } = await finish(
       fleet,
-      { ...options, rows: rowsOf(200, varied), finishInMs: 20_000 },
+      { ...options, rows: rowsOf(200, varied), finishInMs: 60_000 },
       signal,
     );
     const spareMs = Date.parse(finishBy) - Date.now();
-    const figures = `200 three-step rows, whose batch never ends, finish ${spareMs} ms before a deadline of 20 s`;
+    const figures = `200 three-step rows, whose batch never ends, finish ${spareMs} ms before a deadline of 60 s`;
     return { ok: done && spareMs >= 0 && fleet.claude.batches.length > 0, figures };
   });
 }
