@@ -1,3 +1,4 @@
+import { dollars } from '../run/figures.ts';
 import { STATUSES, type Status } from '../run/run.ts';
 import { dayScope, readSpending, type Spending } from '../store/caps.ts';
 import { groupDeadLetters } from '../store/dead-letters.ts';
@@ -63,6 +64,11 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
   const caps = workers.flatMap(({ dailyUsd }) => dailyUsd ?? []);
   const dailyCap = caps.length > 0 ? { maxUsd: Math.min(...caps), ...today } : null;
   return { namespace: store.namespace, agents, workers, holds, unclaimedGoals, deadLetters: sum(groups), dailyCap };
+}
+
+export function describeDailyCap({ maxUsd, spentUsd, lostUsd }: NonNullable<FleetStatus['dailyCap']>): string {
+  const lost = lostUsd > 0 ? ` and ${dollars(lostUsd)} lost` : '';
+  return `Today (UTC): ${dollars(spentUsd)} spent${lost} of the daily cap of ${dollars(maxUsd)}.`;
 }
 
 function sum(rows: { count: number }[]): number {

@@ -52,11 +52,24 @@ test('at its cap it exports and says how to go on, and resume finishes the same 
   expect(short.status).toBe(3);
   expect(short.stderr).toContain('will not cover every row');
   expect(read('out.csv')).toMatch(/r0,Ticket 0,completed.*r59,Ticket 59,waiting,budget/s);
+  for (const { stdout, stderr } of [short, await cli(['backlog', 'status', NAME])])
+    expect(`${stdout}${stderr}`.match(/backlog resume .*--max-usd/g)).toHaveLength(1);
   const advice = /To go on under a higher cap: stepherd (.*)/.exec(short.stderr)[1];
   const resumed = await cli([...advice.split(' '), '--json']);
   expect([resumed.status, JSON.parse(resumed.stdout).rows.completed]).toEqual([0, 60]);
   expect(read('out.csv')).toContain('r59,Ticket 59,completed');
   expect(asked(fleet.claude)).toBe(60);
+});
+
+test('at the daily cap it names that cap and not its own, and status shows it', async () => {
+  const { cli, fleet } = await onFleet(3, { workers: 0 });
+  await fleet.startWorker({ dailyUsd: 0.0001 });
+
+  const { status, stderr } = await cli([...START, '--max-usd', '5']);
+
+  expect([status, stderr]).toEqual([3, expect.stringContaining('daily cap of $0.0001 is spent')]);
+  expect(stderr).not.toContain('--max-usd');
+  expect((await cli(['status'])).stdout).toContain('$0.00 spent of the daily cap of $0.0001');
 });
 
 test('failing rows pause it, and a redrive completes them', async () => {

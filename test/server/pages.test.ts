@@ -53,6 +53,16 @@ test('the list filters and pages, and the overview names an agent that has no wo
   expect(await read('/')).toContain('No worker serves <strong>triage</strong>, which has 51 runs to do.');
 });
 
+test('the overview shows the daily cap, and the inbox the runs that it holds up', async () => {
+  const fleet = await fleetOf({ agents: [agentWith()], script: () => say('Done.'), workers: 0 });
+  await fleet.startWorker({ dailyUsd: 0.0001 });
+  await fleet.run('Hello');
+  const { read } = await pagesOf(fleet);
+
+  expect(await read('/')).toContain('$0.00 spent of the daily cap of $0.0001');
+  expect(await read('/inbox')).toMatch(/holds up 1 run\..*reason=budget/);
+});
+
 test('the inbox shows the whole input, and names the characters that cannot be seen', async () => {
   const fleet = await payingFleet();
   await fleet.run(`${'x'.repeat(50_000)}a\u202eb\u200bc\u{e0041}d\u00a0end`);

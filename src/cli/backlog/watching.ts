@@ -8,6 +8,7 @@ import { note, print, printJson, warn } from '../print/terminal.ts';
 import { stopped, stopSignal } from '../signals.ts';
 import { suggest } from '../suggest.ts';
 import { bringWorker, type Place, type WaitFlags } from '../waiting.ts';
+import { adviceAtCap } from './advice.ts';
 import { exportBacklog, isHere } from './files.ts';
 import { Progress } from './progress.ts';
 
@@ -25,12 +26,17 @@ export async function watchBacklog(
   const { fleet } = place;
   if (!flags.wait) return leaveRunning(fleet, await begin(), flags);
 
-  const backlog = await whileWorking(place, name, flags, async (over) => follow(fleet, await begin(), over));
-  if (!backlog) return;
+  const ended = await whileWorking(place, name, flags, async (over) => {
+    const backlog = await follow(fleet, await begin(), over);
+    // The daily cap is known only while a worker that has it is alive.
+    return { backlog, advice: await adviceOn(fleet, backlog, flags) };
+  });
+  if (!ended) return;
+  const { backlog, advice } = ended;
   show(backlog, flags);
   if (backlog.files.out) await exportBacklog(fleet, backlog, backlog.files.out);
   else note(`To write the answers to a file: ${suggest(flags, 'backlog export', [name, `${name}-out.csv`])}`);
-  adviseOn(backlog, flags);
+  for (const line of advice) warn(line);
   if (backlog.status === 'waiting' || backlog.status === 'paused') process.exitCode = EXIT.needsPerson;
   else if (backlog.rows.completed < backlog.rows.total) process.exitCode = EXIT.notCompleted;
 }
@@ -97,20 +103,19 @@ function show(backlog: Backlog, { json }: BacklogFlags): void {
   else print(...formatBacklog(backlog));
 }
 
-function adviseOn(
-  { name, agent, status, reason, rows, files, projectedUsd, maxUsd }: Backlog,
-  flags: BacklogFlags,
-): void {
-  if (status === 'cancelled') return;
+async function adviceOn(fleet: Fleet, backlog: Backlog, flags: BacklogFlags): Promise<string[]> {
+  const { name, agent, status, reason, rows, files } = backlog;
+  if (status === 'cancelled') return [];
+  const advice: string[] = [];
   if (rows.failed > 0) {
-    warn(`To see why rows failed: ${suggest(flags, 'dlq list', [], ['--agent', agent])}`);
-    warn(`To run them again: ${suggest(flags, 'backlog redrive', [name], goOnOptions(flags, files))}`);
+    advice.push(`To see why rows failed: ${suggest(flags, 'dlq list', [], ['--agent', agent])}`);
+    advice.push(`To run them again: ${suggest(flags, 'backlog redrive', [name], goOnOptions(flags, files))}`);
   }
   const resume = resumeCommand(name, flags, files);
-  // A tenth over, since a projection is no promise.
-  const enough = Math.ceil(Math.max(projectedUsd ?? 2 * maxUsd, maxUsd) * 110) / 100;
-  if (reason === 'budget') warn(`To go on under a higher cap: ${resume} --max-usd ${enough}`);
-  else if (status !== 'finished') warn(`To go on${status === 'waiting' ? ', once they are decided' : ''}: ${resume}`);
+  if (reason === 'budget') advice.push(await adviceAtCap(fleet, backlog, resume));
+  else if (status !== 'finished')
+    advice.push(`To go on${status === 'waiting' ? ', once they are decided' : ''}: ${resume}`);
+  return advice;
 }
 
 function resumeCommand(name: string, flags: BacklogFlags, files: Backlog['files']): string {

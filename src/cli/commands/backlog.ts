@@ -1,6 +1,7 @@
 /** The backlog commands that need no worker. */
 import type { Fleet } from '../../client/fleet.ts';
 import { dollars } from '../../run/figures.ts';
+import { adviceAtCap } from '../backlog/advice.ts';
 import { exportBacklog } from '../backlog/files.ts';
 import { obstacleOf } from '../follow.ts';
 import { formatBacklog, formatBacklogs } from '../print/backlog.ts';
@@ -20,6 +21,7 @@ export function status(name: string, flags: Flags): Promise<void> {
     const backlog = await fleet.backlogs.get(name);
     const obstacle = backlog.status === 'running' && (await obstacleOf(fleet, backlog.agent));
     if (obstacle) warn(obstacle);
+    if (backlog.reason === 'budget') warn(await adviceAtCap(fleet, backlog, suggest(flags, 'backlog resume', [name])));
     return backlog;
   };
   return answer(flags, read, formatBacklog);

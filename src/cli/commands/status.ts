@@ -1,4 +1,4 @@
-import type { AgentStatus, FleetStatus } from '../../client/status.ts';
+import { type AgentStatus, describeDailyCap, type FleetStatus } from '../../client/status.ts';
 import { ago, plural } from '../../run/figures.ts';
 import { STATUSES } from '../../run/run.ts';
 import type { WorkerInfo } from '../../store/fleet.ts';
@@ -14,6 +14,7 @@ export async function status(flags: SettingFlags & { json?: boolean }): Promise<
   if (flags.json) return printJson(status);
 
   print(...formatAgents(status.agents), '', ...formatWorkers(status.workers));
+  if (status.dailyCap) print('', describeDailyCap(status.dailyCap));
   const remarks = [...status.agents.flatMap(remarksOn), ...remarksOnGoals(status)];
   if (remarks.length > 0) print('', ...remarks.map((remark) => paint('yellow', oneLine(remark, 1000))));
 }

@@ -69,7 +69,7 @@ export function countWaiting({ counts }: BacklogRecord, ...reasons: Reason[]): n
 }
 
 function standingOf(record: BacklogRecord, rows: RowCounts): Pick<Backlog, 'status' | 'reason' | 'message'> {
-  const { state, name, reason = null, message = null } = record;
+  const { state, reason = null, message = null } = record;
   const plain = { reason: null, message: null };
   if (state === 'loading' || state === 'cancelled') return { status: state, ...plain };
   if (rowsLeft(rows) === 0) return { status: 'finished', ...plain };
@@ -77,11 +77,10 @@ function standingOf(record: BacklogRecord, rows: RowCounts): Pick<Backlog, 'stat
   if (rows.underWay > 0) return { status: 'running', ...plain };
 
   if (rows.notStarted > 0 ? record.short : countWaiting(record, 'budget') > 0) {
-    const advice = `To go on: stepherd backlog resume ${name} --max-usd N`;
     return {
       status: 'waiting',
       reason: 'budget',
-      message: `Its cap of $${record.cap.maxUsd}, or the fleet's daily one, does not cover the rest. ${advice}`,
+      message: `Its cap of $${record.cap.maxUsd}, or the fleet's daily one, does not cover the rest.`,
     };
   }
   if (rows.notStarted > 0 || state === 'sampling') return { status: 'running', ...plain };

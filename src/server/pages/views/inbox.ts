@@ -1,9 +1,11 @@
 import { html } from 'hono/html';
 import { z } from 'zod';
+import { plural } from '../../../run/figures.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
 import { decisionCard } from '../parts/decision.ts';
-import { name } from '../parts/text.ts';
+import { sum } from '../parts/figures.ts';
+import { type Markup, name } from '../parts/text.ts';
 import { empty, pager, runLink } from '../parts/widgets.ts';
 import { withQuery } from '../paths.ts';
 
@@ -36,10 +38,25 @@ export const inboxView: View = async (fleet, request, role) => {
     }),
   );
 
+  const { agents } = await fleet.status();
+  const unfunded = sum(agents, ({ waiting }) => waiting.budget ?? 0);
+
   return {
     title: 'Inbox',
-    body: html`<h1>Inbox</h1>${
-      sections.some(Boolean) ? sections : empty('Nothing waits for you', 'Approvals and unknown outcomes appear here.')
+    body: html`<h1>Inbox</h1>${unfunded > 0 && budgetNotice(unfunded, role === 'operator')}${
+      sections.some(Boolean)
+        ? sections
+        : empty(
+            unfunded > 0 ? 'No call waits for you' : 'Nothing waits for you',
+            'Approvals and unknown outcomes appear here.',
+          )
     }`,
   };
 };
+
+function budgetNotice(runs: number, isOperator: boolean): Markup {
+  const remedy = isOperator
+    ? html`See <a href="/runs?status=waiting&amp;reason=budget">the runs</a> and <a href="/backlogs">the backlogs</a>.`
+    : 'An operator can raise it.';
+  return html`<p class="notice waiting">A cap that is spent holds up ${plural(runs, 'run')}. ${remedy}</p>`;
+}

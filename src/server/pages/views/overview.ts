@@ -1,7 +1,7 @@
 import { html } from 'hono/html';
 import { z } from 'zod';
 import type { Activity, ActivityBucket } from '../../../client/activity.ts';
-import type { AgentStatus, FleetStatus } from '../../../client/status.ts';
+import { type AgentStatus, describeDailyCap, type FleetStatus } from '../../../client/status.ts';
 import { dollars, number, percent, plural } from '../../../run/figures.ts';
 import { STATUSES } from '../../../run/run.ts';
 import { readFields } from '../input.ts';
@@ -29,6 +29,7 @@ export const overviewView: View = async (fleet, request) => {
       <header id="heading" class="row"><h1>Overview</h1><nav class="switch end">${spans}</nav></header>
       ${obstacles(status).map((obstacle) => html`<p class="notice waiting">${obstacle}</p>`)}
       <section id="plots" class="plots">${plots(activity, SPANS[span])}</section>
+      ${status.dailyCap && html`<p id="daily-cap" class="quiet">${describeDailyCap(status.dailyCap)}</p>`}
       <section id="agents" class="stack"><h2>Agents</h2>${agentsTable(status)}</section>
       <section id="workers" class="stack"><h2>Workers</h2>${workersTable(status)}</section>`,
   };
