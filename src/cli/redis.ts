@@ -1,7 +1,7 @@
 import { connect } from '../client/connect.ts';
 import type { Fleet } from '../client/fleet.ts';
 import { StepherdError } from '../run/errors.ts';
-import { describeRedis } from '../store/connection.ts';
+import { describeRedis } from '../store/address.ts';
 import { makeLogger } from './log.ts';
 import { note } from './print/terminal.ts';
 import type { Settings } from './settings.ts';

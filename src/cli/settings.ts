@@ -35,7 +35,13 @@ const httpUrl = z.url({ protocol: /^https?$/, error: 'use an http:// or https://
 const SETTINGS = {
   redisUrl: [
     'REDIS_URL',
-    z.url({ protocol: /^(rediss?|unix)$/, error: 'use redis://host:port, rediss://… or unix:///path' }).optional(),
+    z
+      .string()
+      .regex(
+        /^(rediss?(\+sentinel)?|unix):\/\//,
+        'use redis://host:port, rediss://…, redis+sentinel://… or unix:///path',
+      )
+      .optional(),
   ],
   namespace: ['STEPHERD_NAMESPACE', nameSchema.default('stepherd')],
   jobs: ['STEPHERD_JOBS', z.string().default('jobs')],

@@ -1,5 +1,7 @@
 import { Redis, type RedisOptions } from 'ioredis';
-import { StepherdError } from '../run/errors.ts';
+import { readAddress } from './address.ts';
+import { redisFault } from './faults.ts';
+import { followShard } from './shard.ts';
 
 /** A client fails at once while Redis is away. A worker holds on to its steps and waits. */
 export type Role = 'client' | 'worker';
@@ -12,17 +14,40 @@ const BY_ROLE: Record<Role, RedisOptions> = {
   worker: { maxRetriesPerRequest: null },
 };
 
-/** Connects, or says in one sentence why it cannot. Once connected, it reconnects for ever. */
-export async function openRedis(url: string, role: Role): Promise<Redis> {
-  const options: RedisOptions = {
-    ...BY_ROLE[role],
-    lazyConnect: true,
-    connectTimeout: CONNECT_MS,
-    retryStrategy: (attempts) => Math.min(attempts * 100, 1000),
-  };
-  const address = parseAddress(url);
-  const redis = address.protocol === 'unix:' ? new Redis({ ...options, path: socketOf(url) }) : new Redis(url, options);
+const RECONNECTING: RedisOptions = {
+  retryStrategy: (attempts) => Math.min(attempts * 100, 1000),
+  reconnectOnError: isWrongNode,
+  // A host that dies closes nothing. This is longer than any command that blocks.
+  socketTimeout: 30_000,
+  // Otherwise a primary that has been replaced takes writes, which are lost, until it learns of it.
+  failoverDetector: true,
+  sentinelCommandTimeout: 1500,
+};
 
+/** Connects to the primary that holds `key`, or says in one sentence why it cannot. Then it reconnects for ever. */
+export async function openRedis(url: string, role: Role, key = ''): Promise<Redis> {
+  const address = readAddress(url);
+  const open = (options: RedisOptions): Promise<Redis> => connect({ ...options, ...RECONNECTING, ...BY_ROLE[role] });
+  let redis: Redis | undefined;
+  try {
+    redis = await open(address);
+    if (!(await redis.info('cluster')).includes('cluster_enabled:1')) return redis;
+    const shard = await followShard(redis, address, key);
+    redis.disconnect();
+    return await open(shard);
+  } catch (error) {
+    redis?.disconnect();
+    throw redisFault(url, error);
+  }
+}
+
+/** A new connection asks DNS, the sentinels or the cluster where the primary is now. */
+export function isWrongNode({ message }: Error): boolean {
+  return /^(READONLY|MOVED|CLUSTERDOWN)\b/.test(message);
+}
+
+async function connect(options: RedisOptions): Promise<Redis> {
+  const redis = new Redis({ ...options, lazyConnect: true, connectTimeout: CONNECT_MS });
   let timer: NodeJS.Timeout | undefined;
   try {
     await new Promise((resolve, reject) => {
@@ -34,40 +59,10 @@ export async function openRedis(url: string, role: Role): Promise<Redis> {
     return redis;
   } catch (error) {
     redis.disconnect();
-    throw unreachable(url, error);
+    throw error;
   } finally {
     clearTimeout(timer);
   }
-}
-
-export function unreachable(url: string, cause: unknown): StepherdError {
-  const { message, code } = cause as NodeJS.ErrnoException;
-  const why = /enableOfflineQueue|max retries/.test(message)
-    ? 'the connection is down'
-    : (code ?? message.split('\n')[0]);
-  // No `cause`: an ioredis error carries its command's arguments, which can be a password or a run's context.
-  return new StepherdError(
-    'unavailable',
-    `Cannot use Redis at ${describeRedis(url)} (${why}): check that it is running, and REDIS_URL.`,
-  );
-}
-
-/** The address without its password. */
-export function describeRedis(url: string): string {
-  const { protocol, host, pathname } = parseAddress(url);
-  return `${protocol}//${host}${pathname === '/' ? '' : pathname}`;
-}
-
-function parseAddress(url: string): URL {
-  const address = URL.canParse(url) ? new URL(url) : undefined;
-  if (address && ['redis:', 'rediss:', 'unix:'].includes(address.protocol)) return address;
-  const message =
-    'The Redis address is not valid: use redis://[user:password@]host:port[/db], rediss://… or unix:///path.';
-  throw new StepherdError('invalid', message, { fields: ['redisUrl'] });
-}
-
-function socketOf(url: string): string {
-  return url.slice('unix://'.length);
 }
 
 /** Sends the commands of one turn of the event loop in one write, which saves system calls on both sides. */

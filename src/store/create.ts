@@ -32,6 +32,7 @@ const CREATE = script(
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')
   if found[1] == uid then return 'created' end
   if found[1] then return found[2] == fingerprint and 'exists' or 'conflict' end
+  needRoom()
 
   if backlog then
     local current, state = unpack(redis.call('HMGET', P .. 'backlog:' .. backlog, 'uid', 'state'))

@@ -1,17 +1,21 @@
 import type { Redis } from 'ioredis';
 import { StepherdError } from '../run/errors.ts';
-import { describeRedis, type Role } from './connection.ts';
+import { describeRedis } from './address.ts';
+import type { Role } from './connection.ts';
 
 const FORMAT = 1;
+// A script, so that a worker can start on a full Redis.
+const SET_FORMAT = `#!lua flags=allow-oom\nredis.call('SET', KEYS[1], ${FORMAT}, 'NX')`;
 
 interface Checked {
   redis: Redis;
   redisUrl: string;
+  goalsQueueName: string;
   key(name: string): string;
 }
 
 /** Refuses a Redis that could lose runs, and data that this version could misread. */
-export async function checkRedis({ redis, redisUrl, key }: Checked, role: Role): Promise<void> {
+export async function checkRedis({ redis, redisUrl, key, goalsQueueName }: Checked, role: Role): Promise<void> {
   // INFO, because hosts often disable CONFIG.
   const [info, format] = await Promise.all([redis.info(), redis.get(key('format'))]);
   const read = (name: string): string => new RegExp(`^${name}:(.*?)\\r?$`, 'm').exec(info)?.[1] ?? '';
@@ -25,6 +29,8 @@ export async function checkRedis({ redis, redisUrl, key }: Checked, role: Role):
     const message = `${subject} holds storage format ${format}, and this version reads up to ${FORMAT}: upgrade stepherd.`;
     throw new StepherdError('format_too_new', message);
   }
+  // A script that an ACL stops half way is not rolled back, so its channels and keys are tried first.
+  await Promise.all([redis.publish(key('probe'), ''), redis.exists(`bull:${goalsQueueName}:meta`)]);
   if (role === 'client') return;
 
   const policy = read('maxmemory_policy');
@@ -35,5 +41,6 @@ export async function checkRedis({ redis, redisUrl, key }: Checked, role: Role):
         'set the policy to "noeviction", or use a Redis that is not a cache.',
     );
   }
-  if (format === null) await redis.set(key('format'), FORMAT, 'NX');
+  // Even if it is set: this is also how a replica is refused.
+  await redis.eval(SET_FORMAT, 1, key('format'));
 }

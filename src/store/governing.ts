@@ -84,6 +84,7 @@ const SEND = script(
   local id, operation, message = unpack(ARGV)
   local run = load(id)
   if not run or isResent(operation) then return end
+  needRoom()
   remember(operation)
   redis.call('RPUSH', P .. 'inbox:' .. id, message)
   redis.call('HINCRBY', run.key, 'unread', 1)

@@ -4,16 +4,31 @@ import { MACHINE } from './machine.ts';
 export interface Script {
   name: string;
   lua: string;
+  access: Access;
 }
 
 /**
  * - `read` changes nothing.
- * - `write` is refused by a full Redis, before it has written anything.
+ * - `write` is refused by a full Redis, before it has written anything. New work also calls `needRoom()`.
  * - `always` runs on a full Redis too, because it records what has happened or frees memory.
  */
 type Access = 'read' | 'write' | 'always';
 
 const FLAGS: Record<Access, string> = { read: ' flags=no-writes', write: '', always: ' flags=allow-oom' };
+
+// The last tenth of Redis is kept for the runs that are under way.
+const NEED_ROOM = /* lua */ `
+local function needRoom()
+  local info = redis.call('INFO', 'memory')
+  local function read(name)
+    local _, last = string.find(info, '\\n' .. name .. ':', 1, true)
+    return last and tonumber(string.match(info, '^%d+', last + 1)) or 0
+  end
+  local most = read('maxmemory')
+  if most > 0 and read('used_memory') - read('mem_not_counted_for_evict') >= 0.9 * most then
+    error(redis.error_reply('FULL no room for new work'))
+  end
+end`;
 
 /** A script that fails is not rolled back, so each checks first and writes last. It also gives the jobs to add. */
 export function script(access: Access, body: string): Script {
@@ -26,12 +41,12 @@ local function now()
   end
   return clock
 end
-${access === 'read' ? '' : MACHINE}
+${access === 'read' ? '' : MACHINE}${access === 'write' ? NEED_ROOM : ''}
 local function main()
 ${body}
 end
 return { main() or false, jobs }`;
-  return { name: `stepherd_${hash('sha1', lua)}`, lua };
+  return { name: `stepherd_${hash('sha1', lua)}`, lua, access };
 }
 
 /** A flat reply of names and values, as HGETALL gives in a script. */

@@ -1,10 +1,13 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { StepherdError } from '../run/errors.ts';
 import type { Logger } from '../run/log.ts';
-import { batchWrites, openRedis, type Role, unreachable } from './connection.ts';
+import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts';
+import { redisFault, refusalOf } from './faults.ts';
 import { checkRedis } from './fitness.ts';
+import { Outage } from './outage.ts';
 import type { Script } from './script.ts';
 
 export interface StoreOptions {
@@ -23,7 +26,7 @@ type Argument = string | number | Buffer;
 type JobRequest = [agent: string, jobId: string, run: string, step: number, priority: number, delay: number];
 
 const QUIT_MS = 2000;
-const REDIS_WILL_RECOVER = /^(OOM|READONLY|LOADING|BUSY|MISCONF|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS)\b/;
+const RECONNECT_MS = 2000;
 
 /** One namespace of one Redis: its connection, its scripts and its queues. */
 export class Store {
@@ -31,17 +34,22 @@ export class Store {
   readonly namespace: string;
   readonly redisUrl: string;
   readonly logger: Logger;
+  readonly outage = new Outage(this);
   readonly #role: Role;
+  /** The ids of jobs that will be added when Redis takes them. */
+  readonly #owed = new Set<string>();
+  #closed = false;
   readonly #queues = new Map<string, Queue<StepJob>>();
 
   static async open(options: StoreOptions, role: Role): Promise<Store> {
-    const store = new Store(await openRedis(options.redisUrl, role), options, role);
+    const store = new Store(await openRedis(options.redisUrl, role, `{${options.namespace}}`), options, role);
     try {
       await checkRedis(store, role);
+      if (role === 'worker') store.redis.on('error', (error) => store.outage.report(error));
       return store;
     } catch (error) {
       store.redis.disconnect();
-      throw error instanceof StepherdError ? error : unreachable(options.redisUrl, error);
+      throw error instanceof StepherdError ? error : redisFault(options.redisUrl, error);
     }
   }
 
@@ -57,29 +65,37 @@ export class Store {
   readonly key = (name: string): string => `{${this.namespace}}:${name}`;
 
   /** Runs a script, then adds the jobs that it named. Every script is safe to send twice. */
-  async run<Result>({ name, lua }: Script, ...args: Argument[]): Promise<Result> {
+  async run<Result>({ name, lua, access }: Script, ...args: Argument[]): Promise<Result> {
     const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<[Result, JobRequest[]]>>;
     if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 1, lua });
-    const [result, jobs] = await this.send(
-      () => commands[name]?.(this.key(''), args) as Promise<[Result, JobRequest[]]>,
-    );
+    const command = (): Promise<[Result, JobRequest[]]> =>
+      commands[name]?.(this.key(''), args) as Promise<[Result, JobRequest[]]>;
+    // Whoever brings new work decides whether to wait for room.
+    const [result, jobs] = await this.send(access === 'write' ? () => command().catch(this.#unlessFull) : command);
     if (jobs.length > 0) await Promise.all(jobs.map((job) => this.#add(job)));
     return result;
   }
 
   /** Sends commands. A client's failure is `unavailable`; a worker waits out whatever Redis will recover from. */
   async send<Result>(commands: (redis: Redis) => Promise<Result>): Promise<Result> {
-    for (;;) {
-      try {
-        return await commands(this.redis);
-      } catch (error) {
-        const failure = unreachable(this.redisUrl, error);
-        if (this.#role === 'client' || !REDIS_WILL_RECOVER.test((error as Error).message)) throw failure;
-        this.logger.warn({}, failure.message);
-        await sleep(1000);
-      }
+    const attempt = (): Promise<Result> => commands(this.redis);
+    try {
+      if (this.#role === 'worker') return await this.outage.outlast(attempt);
+      return await attempt().catch(async (error) => {
+        if (!isWrongNode(error)) throw error;
+        await once(this.redis, 'ready', { signal: AbortSignal.timeout(RECONNECT_MS) }).catch(() =>
+          Promise.reject(error),
+        );
+        return attempt();
+      });
+    } catch (error) {
+      throw error instanceof StepherdError ? error : redisFault(this.redisUrl, error);
     }
   }
+
+  readonly #unlessFull = (error: Error): never => {
+    throw refusalOf(error) === 'OOM' ? redisFault(this.redisUrl, error) : error;
+  };
 
   /** An agent's steps queue. */
   queue(agent: string): Queue<StepJob> {
@@ -113,11 +129,12 @@ export class Store {
   }
 
   get isOpen(): boolean {
-    return this.redis.status !== 'end';
+    return !this.#closed && this.redis.status !== 'end';
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
+    this.#closed = true;
     // A connection can look ready while Redis has stopped answering.
     if (this.redis.status === 'ready')
       await Promise.race([this.redis.quit().catch(() => {}), sleep(QUIT_MS, undefined, { ref: false })]);
@@ -125,9 +142,18 @@ export class Store {
   }
 
   async #add([agent, jobId, run, step, priority, delay]: JobRequest): Promise<void> {
+    if (this.#owed.has(jobId)) return;
+    const add = (): Promise<unknown> => this.queue(agent).add('step', { run, step }, { jobId, priority, delay });
     try {
-      await this.queue(agent).add('step', { run, step }, { jobId, priority, delay });
+      await add();
     } catch (error) {
+      if (this.#role === 'worker' && refusalOf(error)) {
+        // Not awaited: the caller may be the sweeper, which goes on to free memory.
+        this.#owed.add(jobId);
+        const forget = (): boolean => this.#owed.delete(jobId);
+        this.outage.outlast(add).then(forget, forget);
+        return;
+      }
       // The script has taken effect, so the caller must not be told that it failed.
       this.logger.warn({ run, cause: (error as Error).message }, 'Could not add a job; the sweeper will');
     }

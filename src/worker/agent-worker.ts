@@ -35,7 +35,7 @@ export class AgentWorker {
         }
       },
       {
-        connection: store.redis,
+        store,
         autorun: false,
         concurrency: settings.concurrency,
         lockDuration: settings.lockMs,
@@ -45,7 +45,6 @@ export class AgentWorker {
         maxStalledCount: 1e9,
         // Without a limiter, `rateLimit` does nothing.
         limiter: { max: 1e9, duration: 1000 },
-        runRetryDelay: 1000,
         removeOnComplete: { count: JOBS_KEPT_FOR_THE_BOARD },
         // A failed job would look to the sweeper like one that is still to come.
         removeOnFail: { count: 0 },
@@ -93,6 +92,6 @@ export class AgentWorker {
   }
 
   #warn(error: Error): void {
-    this.#shared.settings.logger.warn({ agent: this.#agent.name }, error.message || String(error));
+    this.#shared.store.outage.report(error, { agent: this.#agent.name });
   }
 }

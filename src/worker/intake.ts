@@ -3,6 +3,7 @@ import { DelayedError, type Job, type JobJson } from 'bullmq';
 import { enqueuePayload } from '../client/payloads.ts';
 import { fingerprint } from '../run/json.ts';
 import { runIdSchema } from '../run/names.ts';
+import { RedisFull } from '../store/faults.ts';
 import { rejectGoal } from '../store/letters.ts';
 import type { Store } from '../store/store.ts';
 import { QueueWorker } from './queue-worker.ts';
@@ -20,7 +21,7 @@ const CLOSE_MS = 2000;
 
 /** Turns each job of the goals queue into a run or a dead letter. The store must be a worker's, which waits for Redis. */
 export function startIntake(store: Store, lockMs = 15_000): Intake {
-  const warn = (error: Error): void => store.logger.warn({ queue: store.goalsQueueName }, error.message);
+  const warn = (error: Error): void => store.outage.report(error, { queue: store.goalsQueueName });
   const worker = new GoalsWorker(
     store.goalsQueueName,
     async (job, token) => {
@@ -29,17 +30,18 @@ export function startIntake(store: Store, lockMs = 15_000): Intake {
       } catch (error) {
         // The goal is not at fault, so its job must not fail. One that cannot be moved comes back as stalled.
         warn(error as Error);
+        // In its slot, or every goal in the queue would be tried in turn.
+        if (error instanceof RedisFull) await sleep(RETRY_MS);
         await job.moveToDelayed(Date.now() + RETRY_MS, token).catch(() => {});
         throw new DelayedError();
       }
     },
     {
-      connection: store.redis,
+      store,
       concurrency: AT_ONCE,
       lockDuration: lockMs,
       stalledInterval: Math.min(Math.ceil(lockMs / 3), 2000),
       maxStalledCount: 1e9,
-      runRetryDelay: RETRY_MS,
     },
   );
   worker.on('error', warn);
@@ -76,16 +78,6 @@ class GoalsWorker extends QueueWorker<unknown, void> {
     } catch {
       // BullMQ would throw on data that is not JSON before any processor saw it, and the job would stall for ever.
       return create('{}');
-    }
-  }
-
-  /** A full Redis refuses the fetch, which BullMQ would send again at once, thousands of times a second. */
-  protected override async moveToActive(token: string, name?: string): Promise<Job> {
-    try {
-      return await super.moveToActive(token, name);
-    } catch (error) {
-      await sleep(RETRY_MS, undefined, { ref: false });
-      throw error;
     }
   }
 }

@@ -81,7 +81,7 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
     case 'lost':
       throw new WaitingError();
     case 'early':
-      return delay(taken, claimed.forMs);
+      return delay(taken, store, claimed.forMs);
     case 'held':
       return closeQueue(taken, store, claimed.forMs);
     case 'claimed':
@@ -102,7 +102,7 @@ async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promis
   if (claimed.crashes < SUSPECT_AFTER_CRASHES) return work(claimed, taken, shared);
   if (shared.hasSuspect) {
     await commitStep(shared.store, claimed.claim, { kind: 'interrupted' }, []);
-    return delay(taken, 100 + Math.random() * 900);
+    return delay(taken, shared.store, 100 + Math.random() * 900);
   }
   shared.hasSuspect = true;
   try {
@@ -131,7 +131,7 @@ function describe(next: Exclude<Next, HandBack>): string {
 
 async function handBack(next: HandBack, taken: Taken, store: Store): Promise<never> {
   if (next.kind === 'rate_limited')
-    return next.model === taken.agent.model ? closeQueue(taken, store, next.forMs) : delay(taken, next.forMs);
+    return next.model === taken.agent.model ? closeQueue(taken, store, next.forMs) : delay(taken, store, next.forMs);
   if (next.kind === 'account_fault') await taken.hold.begin(next.model, next.message);
   return requeue(taken, store);
 }
@@ -143,14 +143,14 @@ async function closeQueue(taken: Taken, store: Store, forMs: number): Promise<ne
   return requeue(taken, store);
 }
 
-async function delay({ job, token }: Taken, forMs: number): Promise<never> {
-  await job.moveToDelayed(Math.ceil(Date.now() + forMs), token);
+async function delay({ job, token }: Taken, store: Store, forMs: number): Promise<never> {
+  await store.outage.outlast(() => job.moveToDelayed(Math.ceil(Date.now() + forMs), token));
   throw new DelayedError();
 }
 
 async function requeue({ job, token, agent }: Taken, store: Store): Promise<never> {
   // This fails if the lock has been lost, and then the job is already someone else's.
-  await job.moveToWait(token).catch(() => {});
+  await store.outage.outlast(() => job.moveToWait(token)).catch(() => {});
   // BullMQ wakes no idle worker for a job with a priority, which would then sit for up to 5 s.
   await store.redis.zadd(store.queue(agent.name).toKey('marker'), 0, '0').catch(() => {});
   throw new WaitingError();

@@ -1,9 +1,48 @@
-import { Worker } from 'bullmq';
+import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
+import type { Outage } from '../store/outage.ts';
+import type { Store } from '../store/store.ts';
 
-/** A BullMQ worker that can be stopped without Redis. */
+const RETRY_MS = 1000;
+
+/** A BullMQ worker that sits out a Redis that refuses it, and can be stopped without Redis. */
 export class QueueWorker<Data, Result> extends Worker<Data, Result> {
+  readonly #outage: Outage;
+  readonly #closing = new Promise((resolve) => this.once('closing', resolve));
+
+  constructor(
+    name: string,
+    processor: Processor<Data, Result>,
+    { store, ...options }: Omit<WorkerOptions, 'connection'> & { store: Store },
+  ) {
+    super(name, processor, { ...options, connection: store.redis, runRetryDelay: RETRY_MS });
+    this.#outage = store.outage;
+  }
+
   /** BullMQ frees its lock timer and blocking connection only once Redis answers, and both keep a process alive. */
   abandon(): void {
     Promise.all([this.lockManager.close(), this.getBackend().close(true)]).catch(() => {});
+  }
+
+  /** BullMQ would send a refused fetch again at once, thousands of times a second. */
+  protected override async moveToActive(token: string, name?: string): Promise<Job<Data, Result>> {
+    try {
+      return await super.moveToActive(token, name);
+    } catch (error) {
+      if (!this.closing) await this.delay();
+      throw error;
+    }
+  }
+
+  /** With no argument, the pause after a refused wait for jobs. */
+  override delay(ms = RETRY_MS, controller?: Parameters<Worker['delay']>[1]): Promise<void> {
+    return super.delay(ms, controller);
+  }
+
+  /** A finish works even on a full Redis, and fetches the next job, whose step would fill it further. */
+  protected override async handleCompleted(
+    ...args: Parameters<Worker<Data, Result>['handleCompleted']>
+  ): ReturnType<Worker<Data, Result>['handleCompleted']> {
+    if (this.#outage.isOn) await Promise.race([this.#outage.over(), this.#closing]);
+    return this.#outage.outlast(() => super.handleCompleted(...args));
   }
 }

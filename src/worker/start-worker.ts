@@ -78,9 +78,10 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   return { id, close: ({ graceMs = 10_000 } = {}) => (closing ??= close(graceMs)) };
 }
 
-/** Nothing can be handed back to a Redis that is down or silent. Those steps move on when their locks expire. */
+/** Nothing can be handed back to a Redis that is down, silent or refusing. Those steps move on when their locks expire. */
 async function unlessRedisIsGone(work: Promise<unknown>, { store, writing }: Shared, graceMs: number): Promise<void> {
   const done = work.then(() => true);
+  const graceEnd = Date.now() + graceMs;
   let deadline = Date.now() + Math.max(graceMs, SILENCE_MS);
   const extend = (): void => {
     deadline = Math.max(deadline, Date.now() + SILENCE_MS);
@@ -88,6 +89,6 @@ async function unlessRedisIsGone(work: Promise<unknown>, { store, writing }: Sha
   while (!(await Promise.race([done, sleep(100, false)]))) {
     if (writing.size > 0) extend();
     if (Date.now() > deadline) return;
-    store.redis.ping().then(extend, () => {});
+    if (!store.outage.isOn || Date.now() < graceEnd) store.redis.ping().then(extend, () => {});
   }
 }

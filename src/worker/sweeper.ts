@@ -12,6 +12,7 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
     if (!(await takeLease(store, 'sweeper', id, 3 * gapMs))) return;
 
     const restore = async (set: 'unconfirmed' | 'confirmed', ageMs: number): Promise<boolean> => {
+      if (store.outage.isOn) return false;
       const { checked, restored } = await restoreJobs(store, set, ageMs);
       if (restored > 0) logger.warn({ runs: restored }, 'Added the jobs that some runs had lost');
       return checked === JOBS_A_CHECK;

@@ -7,6 +7,7 @@ import { isToolUse } from '../run/content.ts';
 import { entryKind } from '../run/journal.ts';
 import type { Claimed } from '../store/claim.ts';
 import { commitStep, Fenced, type Progress } from '../store/commit.ts';
+import { RedisFault } from '../store/faults.ts';
 import type { Store } from '../store/store.ts';
 import { withCaps } from './caps.ts';
 import type { Memory } from './memory.ts';
@@ -49,7 +50,7 @@ export async function workStep(claimed: Claimed, work: Work, ports: Ports): Prom
   try {
     return await runAndCommit(claimed, work, clock, ports);
   } catch (error) {
-    if (error instanceof Fenced || ports.store.redis.status !== 'ready') throw error;
+    if (error instanceof Fenced || error instanceof RedisFault || ports.store.redis.status !== 'ready') throw error;
     // A fault of ours must still end the run with a reason, and not leave it to come back for ever.
     ports.settings.logger.error({ run: claimed.claim.runId, detail: detailOf(error) }, 'The step failed unexpectedly');
     const next: Next = {

@@ -1,6 +1,6 @@
 import { connect } from '../../client/connect.ts';
 import type { Logger } from '../../run/log.ts';
-import { describeRedis } from '../../store/connection.ts';
+import { describeRedis } from '../../store/address.ts';
 import type { Worker } from '../../worker/start-worker.ts';
 import { flushSpans } from '../../worker/tracing.ts';
 import { loadAgents } from '../jobs.ts';

@@ -63,6 +63,7 @@ export class Staging {
 const STAGE = script(
   'write',
   /* lua */ `
+  needRoom()
   local length = redis.call('LLEN', ARGV[1])
   if length < tonumber(ARGV[2]) then return redis.error_reply('ERR the rows read so far have expired') end
   if length == tonumber(ARGV[2]) then redis.call('RPUSH', ARGV[1], unpack(ARGV, 4)) end

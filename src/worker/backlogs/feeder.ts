@@ -5,6 +5,7 @@ import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type RowCounts, rowRunId } from '../../run/backlog.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
 import { dropFed, readIds, readRows } from '../../store/backlogs/rows.ts';
+import { RedisFull } from '../../store/faults.ts';
 import type { Store } from '../../store/store.ts';
 
 const FIRST_ROWS = 5;
@@ -49,11 +50,16 @@ export async function feed(store: Store, backlog: BacklogRecord, slots: number):
   return made.includes(true);
 }
 
-/** False if the backlog has been stopped meanwhile. */
+/** False if the backlog has been stopped meanwhile, or the row must wait for room. */
 async function enqueueRow(...args: Parameters<typeof enqueue>): Promise<boolean> {
   return enqueue(...args).then(
     () => true,
-    (error) => (error.code === 'conflict' ? error.fields.includes('id') : Promise.reject(error)),
+    (error) => {
+      if (error.code === 'conflict') return error.fields.includes('id');
+      if (!(error instanceof RedisFull)) throw error;
+      args[0].outage.report(error);
+      return false;
+    },
   );
 }
 

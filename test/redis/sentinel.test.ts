@@ -1,0 +1,23 @@
+import { connect } from 'stepherd';
+import { expect, test } from 'vitest';
+import { until } from '../support/processes.ts';
+import { startSentinels } from '../support/topologies.ts';
+import { fleetOn, owned } from './setup.ts';
+
+test('a fail-over under load loses no run and repeats no payment', async () => {
+  const redis = await owned(startSentinels({ password: 'hunter2/@' }));
+  await expect(connect({ redisUrl: redis.url.replace('/main', '/other') })).rejects.toThrow(
+    /^Cannot use Redis at redis\+sentinel:\/\/127[^@]*no sentinel names a primary/,
+  );
+  const { enqueue, enqueueMany, paid, expectPaid } = await fleetOn(`${redis.url}/3`, { concurrency: 8 });
+  const ids = await enqueueMany(100);
+  await until(() => paid.length >= 10);
+
+  const rejoin = await redis.failOver();
+  expect(paid.length).toBeLessThan(100);
+  await rejoin();
+  ids.push(await until(() => enqueue('after').catch(() => false)));
+
+  await expectPaid(ids);
+  expect(await (await redis.primary()).info('db3')).toMatch(/keys=/);
+});

@@ -1,0 +1,50 @@
+import { connect, startWorker } from 'stepherd';
+import { callTool, say, startFakeClaude } from 'stepherd/testing';
+import { expect, onTestFinished, vi } from 'vitest';
+import { agentWith, spyTool } from '../support/fleet.ts';
+
+/** Closes a server or topology with its test. */
+export async function owned(starting) {
+  const started = await starting;
+  onTestFinished(() => started.close());
+  return started;
+}
+
+/** A client and a worker on `redisUrl`. Each run looks something up, pays once, and ends. */
+export async function fleetOn(redisUrl, { namespace = 'stepherd', look = () => 'ok', workers = 1, ...options } = {}) {
+  const claude = await owned(startFakeClaude({ script: [callTool('look', {}), callTool('pay', {}), say('Done.')] }));
+  const logger = { debug() {}, info() {}, warn: vi.fn(), error: vi.fn() };
+  const paid = [];
+  const pay = spyTool('pay', 'once', (_input, { runId }) => paid.push(runId));
+  const agents = [agentWith([spyTool('look', 'read', look), pay])];
+  const place = { redisUrl, namespace, logger };
+  const fleet = await owned(connect(place));
+
+  async function addWorker() {
+    const model = { apiKey: 'any', baseUrl: claude.url };
+    const worker = await startWorker({ agents, lockMs: 2000, webhook: false, ...model, ...place, ...options });
+    onTestFinished(() => worker.close({ graceMs: 0 }));
+    return worker;
+  }
+  const enqueue = async (id) => (await fleet.enqueue({ agent: 'helper', goal: 'Pay', id })).id;
+
+  /** Every one of these runs completes, and has paid once. */
+  async function expectPaid(ids) {
+    const runs = await Promise.all(ids.map((id) => fleet.wait(id, { until: 'ended' })));
+    expect(runs.map(({ status }) => status)).toEqual(ids.map(() => 'completed'));
+    expect(paid.filter((id) => ids.includes(id)).sort()).toEqual(ids.toSorted());
+    expect(logger.error).not.toHaveBeenCalled();
+  }
+
+  return {
+    fleet,
+    claude,
+    paid,
+    worker: workers ? await addWorker() : undefined,
+    addWorker,
+    enqueue,
+    enqueueMany: (count) => Promise.all(Array.from({ length: count }, () => enqueue())),
+    expectPaid,
+    warnings: (pattern = /./) => logger.warn.mock.calls.map(([, text]) => text).filter((text) => pattern.test(text)),
+  };
+}
