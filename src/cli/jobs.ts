@@ -13,14 +13,11 @@ const OUR_FOLDER = fileURLToPath(new URL('..', import.meta.url));
 
 /** The agents of a folder, one a file. TypeScript needs no build step, and `stepherd` and `zod` no install. */
 export async function loadAgents(folder: string): Promise<Agent[]> {
-  // No cache on disk: with no node_modules it would lie in a temporary folder that other users can write to.
-  const jiti = createJiti(import.meta.url, { virtualModules: { stepherd, zod }, fsCache: false });
+  const load = makeLoader();
   const agents: Agent[] = [];
   const files = listJobFiles(folder);
   for (const file of files) {
-    const agent = await jiti.import(file, { default: true }).catch((error) => {
-      throw cannotLoad(file, error);
-    });
+    const agent = await load(file);
     if (!isAgent(agent)) {
       const remedy = 'end it with "export default defineAgent({ … })", or move it out of the folder';
       throw new StepherdError('invalid', `${shown(file)} exports no agent: ${remedy}.`);
@@ -33,6 +30,16 @@ export async function loadAgents(folder: string): Promise<Agent[]> {
     agents.push(agent);
   }
   return agents;
+}
+
+/** Gives the default exports of the user's files, which share the modules that they import. */
+export function makeLoader(): (file: string) => Promise<unknown> {
+  // No cache on disk: with no node_modules it would lie in a temporary folder that other users can write to.
+  const jiti = createJiti(import.meta.url, { virtualModules: { stepherd, zod }, fsCache: false });
+  return (file) =>
+    jiti.import(file, { default: true }).catch((error) => {
+      throw cannotLoad(file, error);
+    });
 }
 
 function listJobFiles(folder: string): string[] {

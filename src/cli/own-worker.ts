@@ -1,10 +1,11 @@
 import type { Agent } from '../agent/agent.ts';
 import { startWorker, type Worker } from '../index.ts';
 import type { Logger } from '../run/log.ts';
+import { loadConfig } from './config.ts';
 import type { Settings } from './settings.ts';
 
 /** A worker in this process, as the settings describe it, which takes the rows of `backlogs` only. */
-export function startOwnWorker(
+export async function startOwnWorker(
   agents: Agent[],
   redisUrl: string,
   settings: Settings,
@@ -26,5 +27,6 @@ export function startOwnWorker(
     backlogs,
     apiKey,
     baseUrl,
+    ...(await loadConfig(settings.jobs)),
   });
 }

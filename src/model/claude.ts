@@ -6,6 +6,7 @@ import { Batches } from './batches.ts';
 import { measure } from './cost.ts';
 import { classifyFault } from './faults.ts';
 import { modelFacts } from './models.ts';
+import { inApiTerms, isBedrock } from './platforms.ts';
 import { requestBody } from './request.ts';
 import { ReplyStream } from './stream.ts';
 import { Transport } from './transport.ts';
@@ -71,7 +72,9 @@ export class Claude implements Model {
         reply: { ...facts(), content: stream.finish(), stopDetails, atCeiling: maxTokens === ceiling },
       };
     } catch (error) {
-      const fault = signal.aborted ? { kind: 'interrupted' as const } : classifyFault(error, question.model);
+      const fault = signal.aborted
+        ? { kind: 'interrupted' as const }
+        : classifyFault(inApiTerms(error), question.model);
       if (stream.model === undefined) return fault;
       const partial = facts();
       // Thinking can be hidden, so time counts too: no model writes a token a millisecond.
@@ -82,7 +85,7 @@ export class Claude implements Model {
   /** Nothing, where the client's platform has no Message Batches. */
   get batches(): Batches | undefined {
     const api = (this.#client as Anthropic).messages.batches;
-    return api && new Batches(api);
+    return api && !isBedrock(this.#client) ? new Batches(api) : undefined;
   }
 
   async close(): Promise<void> {

@@ -48,9 +48,15 @@ const MODELS = new Map<string, ModelFacts>([
   ['claude-haiku-4-5', { contextWindow: 200_000, maxOutput: 64_000, price: price(1, 5, 0.1) }],
 ]);
 
-/** Also knows a model by its dated id, such as `claude-haiku-4-5-20251001`. */
+/**
+ * Also knows a model by its dated id (`claude-haiku-4-5-20251001`), by Vertex's (`claude-haiku-4-5@20251001`), and by
+ * Bedrock's (`us.anthropic.claude-haiku-4-5-20251001-v1:0`), alone or at the end of an ARN.
+ */
 export function modelFacts(model: string): ModelFacts | undefined {
-  return MODELS.get(model) ?? MODELS.get(model.replace(/-\d{8}$/, ''));
+  return (
+    MODELS.get(model) ??
+    MODELS.get(model.replace(/^(.*[./])?anthropic\./, '').replace(/([-@]\d{8})?(-v\d+(:\d+)?)?$/, ''))
+  );
 }
 
 /** The model's facts, at the agent's own price if it has one. */

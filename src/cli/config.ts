@@ -1,0 +1,23 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import type { AnthropicClient } from '../model/claude.ts';
+import { check } from '../run/errors.ts';
+import { makeLoader } from './jobs.ts';
+
+const FILE = 'stepherd.config.ts';
+
+const configSchema = z.strictObject(
+  {
+    anthropic: z
+      .custom<AnthropicClient>((client) => (client as AnthropicClient)?.messages, 'expected an SDK client')
+      .optional(),
+  },
+  'end it with "export default { anthropic: client }", and no other field',
+);
+
+/** What a variable cannot hold. It lies beside the agents' folder, so that the demo's agents never get a real client. */
+export async function loadConfig(jobsFolder: string): Promise<z.output<typeof configSchema>> {
+  const file = resolve(jobsFolder, '..', FILE);
+  return existsSync(file) ? check(configSchema, await makeLoader()(file), FILE) : {};
+}
