@@ -12,7 +12,17 @@ test('a new folder gets a whole project, with the test that the docs show', () =
   const folder = join(scratchFolder(), 'my agents');
   expect(init(join(folder, '..'), 'my agents').status).toBe(0);
 
-  expect(readdirSync(folder).sort()).toEqual(['.env.example', '.gitignore', 'jobs', 'package.json', 'test', 'tools']);
+  expect(readdirSync(folder).sort()).toEqual([
+    '.dockerignore',
+    '.env.example',
+    '.gitignore',
+    'Dockerfile',
+    'docker-compose.yml',
+    'jobs',
+    'package.json',
+    'test',
+    'tools',
+  ]);
   expect(read(folder, '.gitignore')).toBe('.env\n.stepherd/\nnode_modules/\n');
   const { type, dependencies } = JSON.parse(read(folder, 'package.json'));
   expect([type, resolve(folder, dependencies.stepherd.replace('file:', ''))]).toEqual(['module', resolve('.')]);

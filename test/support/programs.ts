@@ -4,6 +4,9 @@ import { delimiter, resolve } from 'node:path';
 const PROGRAMS = {
   chromium: { setting: 'STEPHERD_TEST_CHROMIUM', names: ['chromium', 'chromium-browser', 'google-chrome'] },
   python: { setting: 'STEPHERD_TEST_PYTHON', names: ['python3'] },
+  compose: { setting: 'STEPHERD_TEST_COMPOSE', names: ['docker-compose'] },
+  kubectl: { setting: 'STEPHERD_TEST_KUBECTL', names: ['kubectl'] },
+  promtool: { setting: 'STEPHERD_TEST_PROMTOOL', names: ['promtool'] },
   curl: { setting: 'STEPHERD_TEST_CURL', names: ['curl'] },
 };
 

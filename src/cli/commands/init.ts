@@ -6,7 +6,8 @@ import { PACKAGE_FOLDER, readManifest } from '../package.ts';
 import { print } from '../print/terminal.ts';
 
 const TEST_FILE = 'test/support.test.mjs';
-const TEMPLATES = ['jobs/support.ts', 'tools/orders.ts', TEST_FILE, '.env.example'];
+const DOCKER_FILES = ['Dockerfile', '.dockerignore', 'docker-compose.yml'];
+const TEMPLATES = ['jobs/support.ts', 'tools/orders.ts', TEST_FILE, '.env.example', ...DOCKER_FILES];
 const IGNORE_RULES = ['.env', '.stepherd/', 'node_modules/'];
 
 /** Writes a working project into the folder. It adds what is missing, and overwrites nothing. */
