@@ -48,6 +48,8 @@ export function isWrongNode({ message }: Error): boolean {
 
 async function connect(options: RedisOptions): Promise<Redis> {
   const redis = new Redis({ ...options, lazyConnect: true, connectTimeout: CONNECT_MS });
+  // ioredis adds a listener for each command that meets the wrong node.
+  redis.on('connect', () => redis.stream.setMaxListeners(0));
   let timer: NodeJS.Timeout | undefined;
   try {
     await new Promise((resolve, reject) => {

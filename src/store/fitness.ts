@@ -18,7 +18,7 @@ interface Checked {
 export async function checkRedis({ redis, redisUrl, key, goalsQueueName }: Checked, role: Role): Promise<void> {
   // INFO, because hosts often disable CONFIG.
   const [info, format] = await Promise.all([redis.info(), redis.get(key('format'))]);
-  const read = (name: string): string => new RegExp(`^${name}:(.*?)\\r?$`, 'm').exec(info)?.[1] ?? '';
+  const read = (name: string): string => infoField(info, name);
   const subject = `Redis at ${describeRedis(redisUrl)}`;
 
   const version = read('redis_version');
@@ -43,4 +43,8 @@ export async function checkRedis({ redis, redisUrl, key, goalsQueueName }: Check
   }
   // Even if it is set: this is also how a replica is refused.
   await redis.eval(SET_FORMAT, 1, key('format'));
+}
+
+export function infoField(info: string, name: string): string {
+  return new RegExp(`^${name}:(.*?)\\r?$`, 'm').exec(info)?.[1] ?? '';
 }

@@ -26,13 +26,18 @@ export class Outage {
       try {
         return await commands();
       } catch (error) {
-        const refusal = refusalOf(error);
-        if (!refusal || !this.#store.isOpen) throw error;
-        this.report(error as Error);
-        if (!this.#probes.has(refusal)) this.#probes.set(refusal, this.#probe(refusal));
-        await this.#probes.get(refusal);
+        await this.passed(error as Error);
       }
     }
+  }
+
+  /** Waits until Redis no longer refuses in this way. Throws any other error again. */
+  async passed(error: Error): Promise<void> {
+    const refusal = refusalOf(error);
+    if (!refusal || !this.#store.isOpen) throw error;
+    this.report(error);
+    if (!this.#probes.has(refusal)) this.#probes.set(refusal, this.#probe(refusal));
+    await this.#probes.get(refusal);
   }
 
   async over(): Promise<void> {

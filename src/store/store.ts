@@ -5,6 +5,7 @@ import type { Redis } from 'ioredis';
 import { StepherdError } from '../run/errors.ts';
 import type { Logger } from '../run/log.ts';
 import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts';
+import { Durability } from './durability.ts';
 import { redisFault, refusalOf } from './faults.ts';
 import { checkRedis } from './fitness.ts';
 import { Outage } from './outage.ts';
@@ -14,6 +15,7 @@ export interface StoreOptions {
   redisUrl: string;
   namespace: string;
   logger: Logger;
+  confirmIntents?: boolean;
 }
 
 /** A job holds ids only. */
@@ -35,9 +37,11 @@ export class Store {
   readonly redisUrl: string;
   readonly logger: Logger;
   readonly outage = new Outage(this);
+  readonly durability?: Durability;
   readonly #role: Role;
   /** The ids of jobs that will be added when Redis takes them. */
   readonly #owed = new Set<string>();
+  #reconnecting?: Promise<void>;
   #closed = false;
   readonly #queues = new Map<string, Queue<StepJob>>();
 
@@ -53,13 +57,14 @@ export class Store {
     }
   }
 
-  private constructor(redis: Redis, { namespace, redisUrl, logger }: StoreOptions, role: Role) {
+  private constructor(redis: Redis, { namespace, redisUrl, logger, confirmIntents }: StoreOptions, role: Role) {
     batchWrites(redis);
     this.redis = redis;
     this.namespace = namespace;
     this.redisUrl = redisUrl;
     this.logger = logger;
     this.#role = role;
+    if (confirmIntents) this.durability = new Durability(this);
   }
 
   readonly key = (name: string): string => `{${this.namespace}}:${name}`;
@@ -78,18 +83,31 @@ export class Store {
 
   /** Sends commands. A client's failure is `unavailable`; a worker waits out whatever Redis will recover from. */
   async send<Result>(commands: (redis: Redis) => Promise<Result>): Promise<Result> {
-    const attempt = (): Promise<Result> => commands(this.redis);
     try {
-      if (this.#role === 'worker') return await this.outage.outlast(attempt);
-      return await attempt().catch(async (error) => {
-        if (!isWrongNode(error)) throw error;
-        await once(this.redis, 'ready', { signal: AbortSignal.timeout(RECONNECT_MS) }).catch(() =>
-          Promise.reject(error),
-        );
-        return attempt();
-      });
+      if (this.#role === 'worker') return await this.outage.outlast(() => commands(this.redis));
+      const attempt = (): Promise<Result> => this.#onPrimary(commands);
+      return await attempt().catch((error) => (isWrongNode(error) ? attempt() : Promise.reject(error)));
     } catch (error) {
       throw error instanceof StepherdError ? error : redisFault(this.redisUrl, error);
+    }
+  }
+
+  /** An answer from the wrong node makes the connection start again, and that is no reason to fail other commands. */
+  async #onPrimary<Result>(commands: (redis: Redis) => Promise<Result>): Promise<Result> {
+    if (this.#reconnecting) await this.#reconnecting;
+    try {
+      return await commands(this.redis);
+    } catch (error) {
+      if (isWrongNode(error as Error)) {
+        const done = (): void => {
+          this.#reconnecting = undefined;
+        };
+        this.#reconnecting ??= once(this.redis, 'ready', { signal: AbortSignal.timeout(RECONNECT_MS) }).then(
+          done,
+          done,
+        );
+      }
+      throw error;
     }
   }
 
@@ -135,6 +153,7 @@ export class Store {
   async close(): Promise<void> {
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
     this.#closed = true;
+    this.durability?.close();
     // A connection can look ready while Redis has stopped answering.
     if (this.redis.status === 'ready')
       await Promise.race([this.redis.quit().catch(() => {}), sleep(QUIT_MS, undefined, { ref: false })]);
@@ -151,7 +170,10 @@ export class Store {
         // Not awaited: the caller may be the sweeper, which goes on to free memory.
         this.#owed.add(jobId);
         const forget = (): boolean => this.#owed.delete(jobId);
-        this.outage.outlast(add).then(forget, forget);
+        this.outage
+          .passed(error as Error)
+          .then(() => this.outage.outlast(add))
+          .then(forget, forget);
         return;
       }
       // The script has taken effect, so the caller must not be told that it failed.

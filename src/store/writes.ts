@@ -54,7 +54,13 @@ type Answer =
   | ['done', number, string | null, string | null];
 
 export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
-  return readState(await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs));
+  const state = readState(await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs));
+  // A call that may run again loses nothing with its intent.
+  if (state.kind !== 'go' || write.rerunMs > 0 || !store.durability) return state;
+  if (await store.durability.confirm({ key: store.key(`write:${write.key}`), claimId: claim.id })) return state;
+  // The call has not started, so the step can be handed back and come to it again.
+  await forgetWrite(store, claim, write);
+  return { kind: 'interrupted' };
 }
 
 /** Only looks: without its last argument, the script begins nothing. */

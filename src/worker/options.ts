@@ -19,6 +19,8 @@ export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   retentionMs?: number;
   /** A cap on what the whole fleet spends in a UTC day. The lowest of any live worker binds all. Default: `STEPHERD_DAILY_USD`. */
   dailyUsd?: number;
+  /** A `once` call waits until a replica or the disk has its intent. Default: `STEPHERD_CONFIRM_INTENTS`, or true. */
+  confirmIntents?: boolean;
   /** The backlogs whose rows this worker takes. Default: `all`. */
   backlogs?: 'all' | readonly string[];
   /** Where this worker delivers the fleet's webhooks. Default: `STEPHERD_WEBHOOK_URL`, if set; `false` ignores it. */
@@ -47,6 +49,9 @@ const workerSchema = connectSchema.extend({
     .positive()
     .optional()
     .prefault(() => (process.env.STEPHERD_DAILY_USD ? Number(process.env.STEPHERD_DAILY_USD) : undefined)),
+  confirmIntents: z
+    .union([z.boolean(), z.stringbool()], 'use true or false')
+    .prefault(() => process.env.STEPHERD_CONFIRM_INTENTS || true),
   backlogs: z.union([z.literal('all'), z.array(nameSchema)]).default('all'),
   webhook: webhookSchema,
   idleMs: durationSchema.optional(),

@@ -60,7 +60,7 @@ test.for(Object.keys(FAULTS))('a worker holds its jobs through %s, quietly, and 
   expect(warnings()).toEqual([expect.stringContaining(code)]);
   expect(looked()).toBe(4);
   await expect(fleet.enqueue({ agent: 'helper', goal: 'More' })).rejects.toMatchObject({ code: 'unavailable' });
-  expect((await until(() => fleet.list().catch(() => false))).items).toHaveLength(20);
+  expect((await fleet.list()).items).toHaveLength(20);
 
   await FAULTS[code].end(node);
   await expectPaid(ids);
@@ -73,6 +73,20 @@ test.for(['OOM', 'READONLY'])('a worker closes during %s, and the next one finis
   await FAULTS[code].end(node);
   await addWorker();
   await expectPaid(ids);
+});
+
+test('any other error of Redis inside a step leaves the run to be tried again', async () => {
+  const node = await owned(startNode());
+  const { opened, open } = gate();
+  let looks = 0;
+  const { enqueue, expectPaid, warnings } = await fleetOn(node.url, { look: () => ++looks && opened });
+  await enqueue('a');
+  await until(() => looks === 1);
+  await node.admin.set('{stepherd}:writes:a', 'not a hash');
+  open('ok');
+  await until(() => warnings(/WRONGTYPE/).length > 0);
+  await node.admin.del('{stepherd}:writes:a');
+  await expectPaid(['a']);
 });
 
 test('runs go on after Redis has been killed and has loaded its data slowly', async () => {

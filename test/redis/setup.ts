@@ -1,6 +1,7 @@
 import { connect, startWorker } from 'stepherd';
 import { callTool, say, startFakeClaude } from 'stepherd/testing';
 import { expect, onTestFinished, vi } from 'vitest';
+import { serve } from '../server/setup.ts';
 import { agentWith, spyTool } from '../support/fleet.ts';
 
 /** Closes a server or topology with its test. */
@@ -47,4 +48,11 @@ export async function fleetOn(redisUrl, { namespace = 'stepherd', look = () => '
     expectPaid,
     warnings: (pattern = /./) => logger.warn.mock.calls.map(([, text]) => text).filter((text) => pattern.test(text)),
   };
+}
+
+/** The names of the queues on the board, which has also shown its page on Redis. */
+export async function boardOf(fleet) {
+  const { ask, queues } = await serve(fleet);
+  expect((await ask('/board/api/redis/stats')).status).toBe(200);
+  return (await queues()).map(({ name }) => name);
 }

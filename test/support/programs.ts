@@ -7,6 +7,8 @@ const PROGRAMS = {
   compose: { setting: 'STEPHERD_TEST_COMPOSE', names: ['docker-compose'] },
   kubectl: { setting: 'STEPHERD_TEST_KUBECTL', names: ['kubectl'] },
   promtool: { setting: 'STEPHERD_TEST_PROMTOOL', names: ['promtool'] },
+  valkey: { setting: 'STEPHERD_TEST_VALKEY', names: ['valkey-server'] },
+  openssl: { setting: 'STEPHERD_TEST_OPENSSL', names: ['openssl'] },
   curl: { setting: 'STEPHERD_TEST_CURL', names: ['curl'] },
 };
 
