@@ -2,8 +2,9 @@ import { callTool, callTools, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { findRepeat, foreseeRepeat, remember } from '../../src/loop/repeats.ts';
+import { seeded } from '../support/dice.ts';
 import { gate, spyTool } from '../support/fleet.ts';
-import { play, seeded } from './setup.ts';
+import { play } from './setup.ts';
 
 const forever =
   (turnAt) =>

@@ -1,8 +1,9 @@
 import { ToolError } from 'stepherd';
 import { callTool, callTools, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
+import { seeded } from '../support/dice.ts';
 import { resultsSent, spyTool } from '../support/fleet.ts';
-import { never, play, playCall, seeded, throwing } from './setup.ts';
+import { never, play, playCall, throwing } from './setup.ts';
 
 const MB = 1024 * 1024;
 const NOTHING = 'The call succeeded and returned nothing.';

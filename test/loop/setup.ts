@@ -24,12 +24,3 @@ export const never = () => new Promise(() => {});
 export const throwing = (thrown) => () => {
   throw thrown;
 };
-
-/** Gives `below(n)`: the same whole numbers under `n` for the same seed. */
-export function seeded(seed) {
-  let state = seed;
-  return (limit) => {
-    state = (state * 48_271) % 2_147_483_647;
-    return Math.floor((state / 2_147_483_647) * limit);
-  };
-}

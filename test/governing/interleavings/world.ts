@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
+import { dice } from '../../support/dice.ts';
 import { fleetOf } from '../../support/fleet.ts';
 import { agentFor, script } from './agent.ts';
-import { dice } from './dice.ts';
 import { MortalWorkers } from './workers.ts';
 
 const RUNS_IN_PLAY = 30;

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { seeded } from '../../loop/setup.ts';
 
 export function dice(seed) {
   const below = seeded(seed);
@@ -11,5 +10,14 @@ export function dice(seed) {
     weighted: (items, weightOf) => pick(items.flatMap((item) => Array(weightOf(item)).fill(item))),
     /** Shifts one thing against the others. Nothing depends on how long it takes. */
     dawdle: (mostMs) => sleep(below(mostMs)),
+  };
+}
+
+/** Gives `below(n)`: the same whole numbers under `n` for the same seed. */
+export function seeded(seed) {
+  let state = seed;
+  return (limit) => {
+    state = (state * 48_271) % 2_147_483_647;
+    return Math.floor((state / 2_147_483_647) * limit);
   };
 }

@@ -1,0 +1,42 @@
+import { effectOf } from '../worker/ledger.mjs';
+
+export const EFFECT_CHECKS = {
+  'no once effect happened twice': ({ ledger }) => repeated(ledger.read('once').map(({ effect }) => effect)),
+
+  // A service acts once for each key that it is given.
+  'no keyed effect happened twice': ({ ledger }) => {
+    const byKey = new Map(ledger.read('keyed').map(({ key, effect }) => [`${key} ${effect}`, effect]));
+    return repeated([...byKey.values()]);
+  },
+
+  'no effect happened without its approval': ({ ledger }) => {
+    const approved = new Set();
+    return ledger.read('approved', 'once').filter(({ event, callId, large }) => {
+      if (event === 'approved') approved.add(callId);
+      return large && !approved.has(callId);
+    });
+  },
+
+  'every write that the model was told of happened': ({ runs, ledger }) => {
+    const happened = new Set(ledger.read('idempotent', 'keyed', 'once').map(({ effect }) => effect));
+    return writesTold(runs).filter((effect) => !happened.has(effect));
+  },
+
+  'the model was told of every once or keyed effect': ({ runs, ledger }) => {
+    const told = new Set(writesTold(runs));
+    return ledger.read('keyed', 'once').flatMap(({ effect }) => (told.has(effect) ? [] : effect));
+  },
+};
+
+function writesTold(runs) {
+  return runs.flatMap(({ id, calls }) =>
+    calls
+      .filter(({ tool, shown, error }) => tool !== 'look' && tool !== 'legacy' && shown !== null && !error)
+      .map(({ tool, input }) => effectOf(id, tool, input)),
+  );
+}
+
+function repeated(names) {
+  const seen = new Set();
+  return names.filter((name) => seen.has(name) || !seen.add(name));
+}
