@@ -14,15 +14,18 @@ export async function runCampaign({ seed, steps, faults, kinds, fence }) {
   const started = Date.now();
   const world = await openWorld({ seed, fence });
   const injected = Object.fromEntries(Object.keys(kinds).map((kind) => [kind, 0]));
+  const running = new Set();
   const progress = setInterval(() => {
     const count = Object.values(injected).reduce((sum, times) => sum + times);
-    console.error(`${Math.round((Date.now() - started) / 1000)} s: ${world.model.replies} replies, ${count} faults`);
+    const seconds = Math.round((Date.now() - started) / 1000);
+    const now = [...running].map(({ kind }) => kind).join(', ') || 'none';
+    console.error(`${seconds} s: ${world.model.replies} replies, ${count} faults; under way: ${now}`);
   }, PROGRESS_EVERY_MS);
 
   try {
     const backlog = await Backlog.start(world, steps * BACKLOG_SHARE);
     const people = Promise.all([approveCalls(world), resolveCalls(world), backlog.raiseCapWhenSpent()]);
-    const storm = injectFaults(world, { kinds, faults, steps, injected });
+    const storm = injectFaults(world, { kinds, faults, steps, injected, running });
     const work = Promise.all([storm, produceGoals(world, steps, storm)]).then(() =>
       world.until(async () => (await backlog.hasFinished()) && (await world.unfinishedRuns()) === 0),
     );

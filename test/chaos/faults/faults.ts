@@ -14,12 +14,11 @@ export const FAULTS = { ...PROCESS_FAULTS, ...REDIS_FAULTS, ...MODEL_FAULTS, ...
 
 const MOST_AT_ONCE = 5;
 
-/** Spreads the faults over the steps, and counts in `injected` each that has happened. */
-export async function injectFaults(world, { kinds, faults, steps, injected }) {
+/** Spreads the faults over the steps, and counts in `injected` each that has happened. `running` has those under way. */
+export async function injectFaults(world, { kinds, faults, steps, injected, running }) {
   const dice = world.dice(3);
   const deck = deal(kinds, faults, world.dice(4));
   const size = deck.length;
-  const running = new Set();
   const isFree = (kind) => ![...running].some(({ lane }) => lane && lane === kinds[kind].lane);
 
   async function inject(kind) {
@@ -31,7 +30,7 @@ export async function injectFaults(world, { kinds, faults, steps, injected }) {
     const isDue = () => world.model.replies >= (0.95 * steps * (size - deck.length + 1)) / (size + 1);
     const kind = await world.until(() => isDue() && running.size < MOST_AT_ONCE && deck.find(isFree), 20);
     deck.splice(deck.indexOf(kind), 1);
-    const fault = { lane: kinds[kind].lane, over: inject(kind).then(() => running.delete(fault)) };
+    const fault = { kind, lane: kinds[kind].lane, over: inject(kind).then(() => running.delete(fault)) };
     running.add(fault);
   }
   await Promise.all([...running].map(({ over }) => over));

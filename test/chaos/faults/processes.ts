@@ -60,7 +60,8 @@ function trap(worker, action, when, write) {
 function onWorker(inject) {
   return async (world, { pick, dawdle }) => {
     const worker = await world.until(() => {
-      const free = pick(world.workers.atWork.filter(({ isUp, isTaken }) => isUp && !isTaken));
+      if (!world.workers.areAllUp()) return undefined;
+      const free = pick(world.workers.atWork.filter(({ isTaken }) => !isTaken));
       return free && Object.assign(free, { isTaken: true });
     });
     await dawdle(200);
