@@ -12,24 +12,28 @@ const NOT_A_JOB = /^[._]|\.(test|spec|d)\.[cm]?[jt]s$/;
 const OUR_FOLDER = fileURLToPath(new URL('..', import.meta.url));
 
 /** The agents of a folder, one a file. TypeScript needs no build step, and `stepherd` and `zod` no install. */
-export async function loadAgents(folder: string): Promise<Agent[]> {
+export async function loadAgents(folder: string, onFault: (fault: StepherdError) => void = raise): Promise<Agent[]> {
   const load = makeLoader();
-  const agents: Agent[] = [];
-  const files = listJobFiles(folder);
-  for (const file of files) {
+  const loaded = new Map<string, { agent: Agent; file: string }>();
+  const add = async (file: string): Promise<void> => {
     const agent = await load(file);
     if (!isAgent(agent)) {
       const remedy = 'end it with "export default defineAgent({ … })", or move it out of the folder';
       throw new StepherdError('invalid', `${shown(file)} exports no agent: ${remedy}.`);
     }
-    const twin = files[agents.findIndex(({ name }) => name === agent.name)];
+    const twin = loaded.get(agent.name)?.file;
     if (twin) {
       const message = `${shown(twin)} and ${shown(file)} both define the agent "${agent.name}": change one's name.`;
       throw new StepherdError('invalid', message, { fields: ['name'] });
     }
-    agents.push(agent);
-  }
-  return agents;
+    loaded.set(agent.name, { agent, file });
+  };
+  for (const file of listJobFiles(folder)) await add(file).catch(onFault);
+  return [...loaded.values()].map(({ agent }) => agent);
+}
+
+function raise(fault: StepherdError): never {
+  throw fault;
 }
 
 /** Gives the default exports of the user's files, which share the modules that they import. */

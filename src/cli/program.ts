@@ -75,6 +75,11 @@ export function buildProgram(): Command {
     .option(...PORT_FLAG)
     .action(lazily(async () => (await import('./commands/serve.ts')).serve));
   program
+    .command('doctor')
+    .description('check Node, Redis, the job files, the key, each model and the workers, and say what to mend')
+    .option(...JSON_FLAG)
+    .action(lazily(async () => (await import('./commands/doctor.ts')).doctor));
+  program
     .command('pause')
     .description('hold one agent, or all, between steps')
     .argument('[agent]')

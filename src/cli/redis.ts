@@ -41,7 +41,7 @@ interface ChosenRedis {
   close?(): Promise<void>;
 }
 
-async function chooseRedis({ redisUrl }: Settings, create: boolean): Promise<ChosenRedis> {
+export async function chooseRedis({ redisUrl }: Pick<Settings, 'redisUrl'>, create: boolean): Promise<ChosenRedis> {
   if (redisUrl) return { url: redisUrl, name: `Redis at ${describeRedis(redisUrl)}` };
   const { openLocalRedis } = await import('../local/index.ts');
   const local = await openLocalRedis('.', { create, say: note });

@@ -18,8 +18,17 @@ export type Settings = { [Name in keyof typeof SETTINGS]: z.output<(typeof SETTI
 
 /** Flags, then the environment, then `.env`. An empty value is unset, and most defaults are the library's. */
 export function readSettings(flags: SettingFlags = {}): Settings {
+  return readSomeSettings(Object.keys(SETTINGS) as (keyof Settings)[], flags);
+}
+
+/** A fault in any other setting goes unnoticed. */
+export function readSomeSettings<Name extends keyof Settings>(
+  names: Name[],
+  flags: SettingFlags,
+): Pick<Settings, Name> {
   loadEnvFile('.env');
-  const settings = Object.entries(SETTINGS).map(([name, [variable, schema]]) => {
+  const settings = names.map((name) => {
+    const [variable, schema] = SETTINGS[name];
     const flag = flags[name as keyof SettingFlags];
     const source = flag ? `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}` : variable;
     return [name, check(schema, flag || process.env[variable]?.trim() || undefined, source)];

@@ -38,6 +38,7 @@ import { type Enqueued, enqueue, type Goal, serialise } from './goals.ts';
 import { checkId, found } from './lookup.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
+import { purge } from './purge.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { Watcher } from './watcher.ts';
 
@@ -179,6 +180,11 @@ export class Fleet {
       'conflict',
       `The run ${JSON.stringify(id)} is ${outcome}: only a failed run can be redriven.`,
     );
+  }
+
+  /** Deletes an ended run for good, with its goal, context, transcript and results. A live run is a `conflict`. */
+  purge(id: string): Promise<void> {
+    return purge(this.store, id);
   }
 
   /** Holds one agent, or all, between steps. Goals are still accepted. */

@@ -74,10 +74,11 @@ export function serialise(field: string, value: unknown, mostBytes: number): str
       `has ${formatBytes(bytes)}, over the limit of ${formatBytes(mostBytes)}: store it elsewhere, and pass a reference`,
     );
 
-  const textBytes = typeof value === 'string' ? Buffer.byteLength(value) : undefined;
-  if (textBytes !== undefined && textBytes > mostBytes) throw tooLarge(textBytes);
   if (nestsTooDeep(value))
     throw refuse('too_large', `nests deeper than ${LIMITS.nesting} levels, or contains itself: flatten it`);
+  // Before it is written out, which would double what is already too much.
+  const textBytes = countTextBytes(value);
+  if (textBytes > mostBytes) throw tooLarge(textBytes);
 
   const place = findNonJson(value, field);
   if (place) {
@@ -88,8 +89,14 @@ export function serialise(field: string, value: unknown, mostBytes: number): str
   }
 
   const json = stringify(value);
-  if (textBytes === undefined && Buffer.byteLength(json) > mostBytes) throw tooLarge(Buffer.byteLength(json));
+  if (typeof value !== 'string' && Buffer.byteLength(json) > mostBytes) throw tooLarge(Buffer.byteLength(json));
   return json;
+}
+
+function countTextBytes(value: unknown): number {
+  if (typeof value === 'string') return Buffer.byteLength(value);
+  if (typeof value !== 'object' || value === null || 'toJSON' in value) return 0;
+  return Object.values(value).reduce((bytes: number, inner) => bytes + countTextBytes(inner), 0);
 }
 
 /** The place of the first value that `JSON.stringify` would drop, empty or turn to null, such as a Map or NaN. */

@@ -1,4 +1,5 @@
 import { type ErrorCode, StepherdError } from '../run/errors.ts';
+import { formatBytes, MOST_GOAL_JSON_BYTES } from '../run/limits.ts';
 import { nameSchema, runIdSchema } from '../run/names.ts';
 import type { RejectedGoal } from '../store/letters.ts';
 import type { Store } from '../store/store.ts';
@@ -33,6 +34,10 @@ export async function enqueuePayload(store: Store, payload: string, defaultId: s
 }
 
 function parseGoal(payload: string): Partial<Goal> {
+  if (payload.length > MOST_GOAL_JSON_BYTES) {
+    const fault = `is over the limit of ${formatBytes(MOST_GOAL_JSON_BYTES)}`;
+    throw new StepherdError('too_large', `The job's data ${fault}: store the goal elsewhere, and pass a reference.`);
+  }
   const remedy = 'send an object such as { "agent": "triage", "goal": "…" }';
   let goal: unknown;
   try {

@@ -13,6 +13,9 @@ export const LIMITS = {
   pageSize: 1000,
 } as const;
 
+/** The most JSON in which a goal may arrive. Many writers escape all that is not ASCII, which can triple it. */
+export const MOST_GOAL_JSON_BYTES = 3 * LIMITS.goalBytes + 2 * MB;
+
 export function formatBytes(bytes: number): string {
   return bytes >= MB ? `${Number((bytes / MB).toFixed(1))} MB` : `${Math.ceil(bytes / KB)} KB`;
 }

@@ -37,6 +37,7 @@ const CREATE = script(
   if backlog then
     local current, state = unpack(redis.call('HMGET', P .. 'backlog:' .. backlog, 'uid', 'state'))
     if current ~= backlogUid or (state ~= 'running' and state ~= 'sampling') then return 'stopped' end
+    if redis.call('HEXISTS', P .. 'purged:' .. backlog, string.match(id, '/(.*)')) == 1 then return 'exists' end
     redis.call('HINCRBY', P .. 'backlog:' .. backlog, 'fed', 1)
     redis.call('SADD', P .. 'open:' .. backlog, id)
     redis.call('HSET', key, 'backlog', backlog, 'live', live)

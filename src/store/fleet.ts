@@ -30,7 +30,10 @@ const BEAT = script(
   /* lua */ `
   local id, info, ttl, dailyUsd = unpack(ARGV, 1, 4)
   redis.call('HSET', P .. 'workers', id, string.format('%d', now() + ttl) .. ' ' .. info)
-  for i = 5, #ARGV, 2 do redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1]) end
+  for i = 5, #ARGV, 2 do
+    redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1])
+    redis.call('ZADD', P .. 'prompts-served', 'GT', now() + ttl, ARGV[i])
+  end
 
   local lowest, workers = dailyUsd, redis.call('HGETALL', P .. 'workers')
   for i = 1, #workers, 2 do

@@ -44,10 +44,11 @@ const REJECT = script(
 
 export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void> {
   const { id, runId, agent, reason, message, payload } = goal;
-  const kept = Buffer.from(payload).subarray(0, LIMITS.storedResultBytes);
+  const start = payload.slice(0, LIMITS.storedResultBytes);
+  const kept = Buffer.from(start).subarray(0, LIMITS.storedResultBytes);
   const run = { id: runId, agent, status: 'rejected', reason, message };
   const body = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
-  await store.run(REJECT, id, runId, agent, reason, message, kept, previewOf(payload), `msg_${id}`, body);
+  await store.run(REJECT, id, runId, agent, reason, message, kept, previewOf(start), `msg_${id}`, body);
 }
 
 export async function readRejectedGoal(

@@ -32,6 +32,7 @@ import { RUN_ROW } from './run-row.ts';
  *   ended          zset  runs that retention may delete, by when they ended
  *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job
  *   prompts, workers, paused        hash  by version, worker id and agent
+ *   prompts-served zset  versions by when the last worker that had each was gone
  *   holds, hold-causes              hash  by model: until when no worker calls it, and why
  *   meters, activity:<ms>:<n>       hash  counters for all time, and for the nth minute or hour
  *   operation:<id>                  a client's command that has been applied, for a minute

@@ -132,10 +132,19 @@ export type Ending = Pick<Run, 'status' | 'reason' | 'message' | 'costUsd' | 'ou
 const ENDINGS = script(
   'read',
   /* lua */ `
+  local function purgedRow(id)
+    local backlog, row = string.match(id, '^(.-)~.-/(.*)')
+    local ending = backlog and redis.call('HGET', P .. 'purged:' .. backlog, row)
+    if not ending then return false end
+    local status, reason, totals = unpack(cjson.decode(ending))
+    return { status, reason, 'This row was purged.', totals, false }
+  end
+
   local rows = {}
   for i, id in ipairs(ARGV) do
     local key = P .. 'run:' .. id
     rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output')
+      or purgedRow(id)
   end
   return rows`,
 );

@@ -1,4 +1,5 @@
 /** The sweeper's chores. Each call does a bounded amount of work, however large the fleet. */
+import { DROP_LETTER } from './letters.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 
@@ -58,8 +59,8 @@ export async function restoreJobs(
   return { checked, restored };
 }
 
-/** Lua: `delete(run)`, for a run that has ended. */
-export const DELETE_RUN = /* lua */ `
+/** Lua: `delete(run)`, for a run that has ended. Retention, a purge and a backlog's removal all come here. */
+export const DELETE_RUN = /* lua */ `${DROP_LETTER}
   local KEY_KEPT_MS = 90 * 24 * 3600 * 1000
   local function delete(run)
     local writes = redis.call('HGETALL', P .. 'writes:' .. run.id)
@@ -74,7 +75,13 @@ export const DELETE_RUN = /* lua */ `
         redis.call('UNLINK', entry)
       end
     end
+    for _, webhook in ipairs(redis.call('SMEMBERS', P .. 'webhooks:' .. run.id)) do
+      dropLetter(webhook)
+      redis.call('ZREM', P .. 'outbox', webhook)
+      redis.call('UNLINK', P .. 'webhook:' .. webhook)
+    end
     index(run, -1)
+    redis.call('ZREM', P .. 'ended', run.id)
     if run.status == 'failed' then removeDeadLetter(run.id, run.agent, run.reason) end
     for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:' }) do redis.call('UNLINK', P .. kind .. run.id) end
   end`;
@@ -96,4 +103,35 @@ export const RUNS_AN_EXPIRY = 200;
 /** Deletes some of the runs that ended more than `retentionMs` ago, and says how many. */
 export function expireRuns(store: Store, retentionMs: number): Promise<number> {
   return store.run(EXPIRE, retentionMs, RUNS_AN_EXPIRY);
+}
+
+// A run can use a prompt only if it was made while some worker had that prompt, so later runs need no look.
+const FORGET_PROMPT = script(
+  'always',
+  /* lua */ `
+  local MOST_RUNS = 1000
+  local version, servedUntil = unpack(redis.call('ZRANGE', P .. 'prompts-served', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES'))
+  if not version then return end
+
+  local function mayBeUsed()
+    local left = MOST_RUNS
+    for _, group in ipairs(redis.call('HKEYS', P .. 'counts')) do
+      if string.sub(group, 1, 2) == '*|' then
+        for _, id in ipairs(redis.call('ZRANGE', P .. 'runs:' .. group, '-inf', servedUntil * 1000, 'BYSCORE', 'LIMIT', 0, left)) do
+          local frozen = redis.call('HGET', P .. 'run:' .. id, 'frozen')
+          left = left - 1
+          if left == 0 or (frozen and cjson.decode(frozen).version == version) then return true end
+        end
+      end
+    end
+  end
+
+  if mayBeUsed() then return redis.call('ZADD', P .. 'prompts-served', now(), version) end
+  redis.call('HDEL', P .. 'prompts', version)
+  redis.call('ZREM', P .. 'prompts-served', version)`,
+);
+
+/** Deletes one prompt that no worker has had for `retentionMs`. If a kept run may use it, it gets as long again. */
+export async function expirePrompt(store: Store, retentionMs: number): Promise<void> {
+  await store.run(FORGET_PROMPT, retentionMs);
 }

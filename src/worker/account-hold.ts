@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Worker } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
-import { encode } from '../loop/history.ts';
-import type { Model, Question } from '../loop/ports.ts';
-import { userMessage } from '../run/content.ts';
+import type { Model } from '../loop/ports.ts';
+import { probeOf } from '../model/probe.ts';
 import type { Logger } from '../run/log.ts';
 
 const LONGEST_PROBE_GAP_MS = 15_000;
@@ -50,13 +49,7 @@ export class AccountHold {
 
   async #probe(model: string): Promise<void> {
     const { signal } = this.#stopped;
-    // A real request, because counting tokens may not notice that the credit has run out.
-    const question: Question = {
-      model,
-      prompt: { version: '', tools: [] },
-      messages: [encode(userMessage('.'))],
-      maxTokens: 1,
-    };
+    const question = probeOf(model);
     for (let gapMs = 500; ; gapMs = Math.min(gapMs * 2, LONGEST_PROBE_GAP_MS)) {
       await sleep(gapMs, undefined, { signal }).catch(() => {});
       const answer = await this.#ports.model.ask(question, signal);

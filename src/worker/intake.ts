@@ -71,13 +71,7 @@ class GoalsWorker extends QueueWorker<unknown, void> {
   protected override createJob(json: JobJson, jobId: string): GoalJob {
     // A finished job is never kept, whatever its producer asked for: it holds a context.
     const fields = { ...json, opts: { ...json.opts, removeOnComplete: true, removeOnFail: true } };
-    const create = (data: string): GoalJob =>
-      Object.assign(super.createJob({ ...fields, data }, jobId), { payload: json.data ?? '' });
-    try {
-      return create(json.data);
-    } catch {
-      // BullMQ would throw on data that is not JSON before any processor saw it, and the job would stall for ever.
-      return create('{}');
-    }
+    // BullMQ would parse data of any size, and on data that is not JSON it would throw and the job would stall for ever.
+    return Object.assign(super.createJob({ ...fields, data: '{}' }, jobId), { payload: json.data ?? '' });
   }
 }

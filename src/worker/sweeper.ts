@@ -1,5 +1,5 @@
 import { unpark } from '../store/caps.ts';
-import { expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeLease } from '../store/upkeep.ts';
+import { expirePrompt, expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeLease } from '../store/upkeep.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './process-job.ts';
 
@@ -21,6 +21,7 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
     await unpark(store);
     await restore('confirmed', 5 * gapMs);
     await whileMore(async () => (await expireRuns(store, retentionMs)) === RUNS_AN_EXPIRY);
+    await expirePrompt(store, retentionMs);
   });
 }
 

@@ -44,6 +44,11 @@ export function addGoverning(program: Command): void {
     .option(...JSON_FLAG)
     .action(lazily(async () => (await commands()).cancel));
   program
+    .command('purge')
+    .description('delete an ended run for good: its goal, context, transcript and results')
+    .argument('<run>')
+    .action(lazily(async () => (await import('../commands/purge.ts')).purge));
+  program
     .command('wait')
     .description('pick a run up, show its steps and print its answer')
     .argument('<run>')

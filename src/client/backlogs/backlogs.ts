@@ -17,7 +17,7 @@ import { deleteBacklog, feedFirst, openRuns, readIds } from '../../store/backlog
 import { redriveRun } from '../../store/dead-letters.ts';
 import { slotsByAgent } from '../../store/fleet.ts';
 import { cancelRun } from '../../store/governing.ts';
-import { readRun } from '../../store/runs.ts';
+import { readEndings } from '../../store/runs.ts';
 import type { Store } from '../../store/store.ts';
 import { type RedriveOptions, redriveSchema } from '../dead-letters.ts';
 import { serialise } from '../goals.ts';
@@ -119,7 +119,10 @@ export class Backlogs {
     const { name, steering } = await this.#load(options);
     const record = await this.#read(name);
     const ids = await this.#pick(record, size);
-    const runs = await Promise.all(ids.map((id) => readRun(this.#store, rowRunId(record, id))));
+    const runs = await readEndings(
+      this.#store,
+      ids.map((id) => rowRunId(record, id)),
+    );
     const unrun = ids.filter((_, index) => !runs[index]);
     await feedFirst(this.#store, name, unrun);
     await this.#steer(name, { ...steering, state: 'sampling', sample: record.fed + unrun.length });

@@ -1,11 +1,9 @@
 import type { Request } from 'express';
 import { StepherdError } from '../../run/errors.ts';
-import { formatBytes, LIMITS } from '../../run/limits.ts';
+import { formatBytes, MOST_GOAL_JSON_BYTES } from '../../run/limits.ts';
 import type { Route } from './route.ts';
 
 const SMALL_BYTES = 2 ** 20;
-// Many JSON writers escape all that is not ASCII, which can triple a goal.
-const LARGE_BYTES = 3 * LIMITS.goalBytes + 2 * SMALL_BYTES;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -25,7 +23,7 @@ export async function readJsonBody(request: Request, route: Route): Promise<unkn
 }
 
 export function mostBodyBytes({ bodyLarge }: Route): number {
-  return bodyLarge ? LARGE_BYTES : SMALL_BYTES;
+  return bodyLarge ? MOST_GOAL_JSON_BYTES : SMALL_BYTES;
 }
 
 function readBytes(request: Request, mostBytes: number): Promise<Buffer> {

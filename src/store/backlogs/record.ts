@@ -6,6 +6,7 @@
  *   order:<name>     list  row ids, as in the file
  *   unfed:<name>     list  row ids that may have no run yet
  *   open:<name>      set   its runs that have not ended
+ *   purged:<name>    hash  row id → how its run had ended, for a row that was purged
  *   backlogs         zset  names by age
  *   tended           set   names that may need a steward
  */

@@ -81,7 +81,8 @@ const ADMIT = script(
     local entry = redis.call('LPOP', staged, 2)
     if not entry then break end
     bytes = bytes + #entry[2] + 500
-    if redis.call('HSET', P .. 'rows:' .. name, entry[1], entry[2]) == 1 then added[#added + 1] = entry[1] end
+    local isPurged = redis.call('HEXISTS', P .. 'purged:' .. name, entry[1]) == 1
+    if not isPurged and redis.call('HSET', P .. 'rows:' .. name, entry[1], entry[2]) == 1 then added[#added + 1] = entry[1] end
   end
   if #added > 0 then
     redis.call('RPUSH', P .. 'order:' .. name, unpack(added))
@@ -145,7 +146,7 @@ const REMOVE = script(
   end
   if redis.call('EXISTS', P .. 'order:' .. name) == 1 then return 1 end
 
-  for _, kind in ipairs({ 'backlog:', 'rows:', 'unfed:', 'open:', 'cap:backlog:', 'replies:backlog:', 'parked:backlog:' }) do
+  for _, kind in ipairs({ 'backlog:', 'rows:', 'unfed:', 'open:', 'purged:', 'cap:backlog:', 'replies:backlog:', 'parked:backlog:' }) do
     redis.call('UNLINK', P .. kind .. name)
   end
   redis.call('ZREM', P .. 'backlogs', name)

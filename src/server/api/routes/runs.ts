@@ -76,4 +76,13 @@ export const runRoutes: Route[] = [
     statuses: { 409: 'The run has not failed.' },
     handle: ({ fleet, params, body }) => fleet.redrive(params.id, body),
   }),
+  route({
+    name: 'purge',
+    summary: 'Delete an ended run and all that it holds',
+    method: 'delete',
+    path: '/v1/runs/{id}',
+    roles: OPERATORS,
+    statuses: { 409: 'The run has not ended.' },
+    handle: ({ fleet, params }) => fleet.purge(params.id),
+  }),
 ];

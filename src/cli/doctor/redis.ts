@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import { connect } from '../../client/connect.ts';
+import type { FleetStatus } from '../../client/status.ts';
+import { plural } from '../../run/figures.ts';
+import { formatBytes } from '../../run/limits.ts';
+import { readFormat, readVitals, type Vitals } from '../../store/vitals.ts';
+import { makeLogger } from '../log.ts';
+import { describeObstacle } from '../print/obstacle.ts';
+import { chooseRedis } from '../redis.ts';
+import { readSomeSettings, type SettingFlags } from '../settings.ts';
+import { attempt, type Finding, fault, ok, skipped, warning } from './finding.ts';
+
+/** The server, and then the fleet in it. `agents` are those of the job files. */
+export async function checkRedis(flags: SettingFlags, agents: string[]): Promise<Finding[]> {
+  const settings = readSomeSettings(['redisUrl', 'namespace'], flags);
+  if (!settings.redisUrl && !existsSync('.stepherd')) {
+    return [
+      skipped('redis', 'This folder has no local store yet: "stepherd run" makes one. For a fleet, set REDIS_URL.'),
+    ];
+  }
+  const redis = await chooseRedis(settings, false);
+  try {
+    const place = { redisUrl: redis.url, namespace: settings.namespace };
+    const vitals = await readVitals(place);
+    const server = [
+      checkServer(vitals, redis.name),
+      checkEviction(vitals),
+      checkPersistence(vitals),
+      checkMemory(vitals),
+    ];
+    if (isTooOld(vitals)) return [...server, skipped('format', 'The fleet cannot be read from this Redis.')];
+    return [...server, ...(await attempt('format', () => checkFleet(place, agents)))];
+  } finally {
+    await redis.close?.();
+  }
+}
+
+const isTooOld = ({ redis_version = '' }: Vitals): boolean => Number.parseInt(redis_version, 10) < 7;
+
+function checkServer(vitals: Vitals, name: string): Finding {
+  const version = vitals.valkey_version ? `Valkey ${vitals.valkey_version}` : `version ${vitals.redis_version}`;
+  const found = `Reached ${name}, ${version}`;
+  if (isTooOld(vitals)) return fault('redis', `${found}, which is too old: use Redis 7 or later, or Valkey.`);
+  if (vitals.role === 'slave') return fault('redis', `${found}, which is a replica: point REDIS_URL at its primary.`);
+  return ok('redis', `${found}.`);
+}
+
+function checkEviction({ maxmemory_policy: policy }: Vitals): Finding {
+  if (policy === 'noeviction') return ok('eviction', 'It never evicts keys.');
+  if (!policy) return warning('eviction', 'It does not state its maxmemory-policy: see that it is "noeviction".');
+  return fault('eviction', `Its maxmemory-policy is "${policy}", so it may delete runs: set it to "noeviction".`);
+}
+
+function checkPersistence(vitals: Vitals): Finding {
+  if (vitals.aof_last_write_status === 'err' || vitals.rdb_last_bgsave_status === 'err') {
+    return fault(
+      'persistence',
+      "Its last write to disk failed: read Redis's log, and check the disk's space and rights.",
+    );
+  }
+  if (vitals.aof_enabled === '1') return ok('persistence', 'It keeps an append-only file.');
+  return warning('persistence', 'A restart loses all since its last snapshot, if it has one: set "appendonly yes".');
+}
+
+function checkMemory(vitals: Vitals): Finding {
+  const [used, most] = [Number(vitals.used_memory), Number(vitals.maxmemory)];
+  if (!most) return ok('memory', `It uses ${formatBytes(used)}, and has no maxmemory.`);
+  const found = `It uses ${formatBytes(used)} of ${formatBytes(most)}`;
+  if (used < 0.75 * most) return ok('memory', `${found}.`);
+  const remedy = 'raise maxmemory, lower STEPHERD_RETENTION_DAYS, or remove dead letters and finished backlogs';
+  return (used < 0.9 * most ? warning : fault)('memory', `${found}, and new goals are refused from 90%: ${remedy}.`);
+}
+
+async function checkFleet(place: { redisUrl: string; namespace: string }, agents: string[]): Promise<Finding[]> {
+  const fleet = await connect({ ...place, logger: makeLogger('silent') });
+  try {
+    const format = await readFormat(fleet.store);
+    const state = format ? `has storage format ${format}, which this version reads` : 'has had no worker yet';
+    const workers = await attempt('workers', async () => checkWorkers(await fleet.status(), agents));
+    return [ok('format', `The namespace "${place.namespace}" ${state}.`), ...workers];
+  } finally {
+    await fleet.close();
+  }
+}
+
+/** An agent that has no job file here matters only while it has runs to work on. */
+function checkWorkers({ agents, workers }: FleetStatus, defined: string[]): Finding[] {
+  const busy = agents.filter(({ runs }) => runs.queued + runs.running + runs.waiting > 0).map(({ agent }) => agent);
+  const obstacles = [...new Set([...defined, ...busy])].flatMap((agent) => {
+    const status = agents.find((known) => known.agent === agent) ?? { agent, paused: false, workers: 0, held: null };
+    return describeObstacle(status) ?? [];
+  });
+  if (obstacles.length > 0) return obstacles.map((obstacle) => warning('workers', obstacle));
+  return [ok('workers', `No agent lacks a worker; the fleet has ${plural(workers.length, 'worker')}.`)];
+}

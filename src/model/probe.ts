@@ -1,0 +1,8 @@
+import { encode } from '../loop/history.ts';
+import type { Question } from '../loop/ports.ts';
+import { userMessage } from '../run/content.ts';
+
+/** The smallest real request. Counting tokens would be free, but may not notice that the credit has run out. */
+export function probeOf(model: string): Question {
+  return { model, prompt: { version: '', tools: [] }, messages: [encode(userMessage('.'))], maxTokens: 1 };
+}

@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { script } from './script.ts';
+import type { Store } from './store.ts';
+import { DELETE_RUN } from './upkeep.ts';
+
+const PURGE = script(
+  'always',
+  /* lua */ `${DELETE_RUN}
+  local id, operation, queuePrefix = unpack(ARGV)
+  if isResent(operation) then return { 'purged' } end
+  local run = load(id)
+  if not run then return { 'not_found' } end
+  if not hasEnded(run) then return { 'live' } end
+  -- A run that is cancelled forgets which request is its own.
+  if run.backlog and run.status == 'cancelled' and redis.call('EXISTS', P .. 'requests:' .. run.backlog) == 1 then return { 'pooled' } end
+
+  -- The row keeps its place, its ending and its cost, so that the backlog adds up and never runs it again.
+  local function blankRow()
+    local backlog, row = P .. 'backlog:' .. run.backlog, string.match(id, '/(.*)')
+    local totals, message = unpack(redis.call('HMGET', run.key, 'totals', 'message'))
+    redis.call('HSET', P .. 'purged:' .. run.backlog, row, cjson.encode({ run.status, run.reason, totals }))
+    redis.call('HSET', P .. 'rows:' .. run.backlog, row, '[]')
+    redis.call('LREM', P .. 'unfed:' .. run.backlog, 0, row)
+    redis.call('SREM', P .. 'parked:backlog:' .. run.backlog, id)
+    redis.call('HINCRBY', backlog, 'runs|' .. run.status .. '|' .. run.reason, 1) -- which delete() takes off
+
+    -- A backlog that has paused itself quotes its last failure.
+    local said = redis.call('HGET', backlog, 'message')
+    if said and message ~= '' and string.sub(said, -#message) == message then
+      redis.call('HSET', backlog, 'message', string.sub(said, 1, #said - #message) .. 'purged.')
+    end
+  end
+
+  remember(operation)
+  if run.backlog then blankRow() end
+  delete(run)
+
+  local kept = {}
+  for turn = 1, run.turn do
+    local job = run.uid .. '-' .. turn
+    if redis.call('EXISTS', queuePrefix .. run.agent .. ':' .. job) == 1 then kept[#kept + 1] = { run.agent, job } end
+  end
+  return { 'purged', kept }`,
+);
+
+export type Purged = 'purged' | 'not_found' | 'live' | 'pooled';
+
+/** Deletes an ended run as retention would, and also its backlog's cells and the jobs that hold its id. */
+export async function purgeRun(store: Store, id: string): Promise<Purged> {
+  type Answer = [Purged, jobs?: [agent: string, jobId: string][]];
+  const [outcome, jobs = []] = await store.run<Answer>(PURGE, id, crypto.randomUUID(), store.queuePrefix);
+  await Promise.all(jobs.map(([agent, jobId]) => removeJob(store, agent, jobId)));
+  return outcome;
+}
+
+const LOCKED_TRIES = 40;
+
+/** The job that ended a run stays locked for a moment longer. */
+async function removeJob(store: Store, agent: string, jobId: string): Promise<void> {
+  for (let tries = 0; tries < LOCKED_TRIES; tries += 1) {
+    if (await store.send(() => store.queue(agent).remove(jobId))) return;
+    await sleep(50);
+  }
+}
