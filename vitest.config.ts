@@ -9,6 +9,9 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     // Most tests wait on other processes, so more files than cores can run at once.
     maxWorkers: 3,
+    // Loading the libraries again for each file would take longer than most files' tests.
+    isolate: false,
+    setupFiles: ['test/support/tidy.ts'],
     testTimeout: 60_000,
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 20 } },

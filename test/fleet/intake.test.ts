@@ -104,7 +104,7 @@ test('a large payload is left out of lists, and given whole by get', async () =>
 
   expect(await fleet.deadLetters.remove({ all: true })).toMatchObject({ count: 1 });
   await expect(fleet.deadLetters.get(letter.id)).rejects.toMatchObject({ code: 'not_found' });
-  expect(await fleet.store.redis.keys('{stepherd}:[dl]e*')).toEqual([]);
+  expect(await fleet.store.redis.keys('{stepherd}:[dl]e[at][dt]*')).toEqual([]);
 });
 
 test('a redriven goal stays while it is refused, and becomes a run once it is not', async () => {

@@ -4,15 +4,18 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { callTool, callTools, fail, say } from 'stepherd/testing';
-import { beforeEach, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { projectWith } from '../cli/project.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+afterAll(() => {
+  for (const api of [trace, context, propagation]) api.disable();
+});
 beforeEach(() => exporter.reset());
 
 const [TRACE, SPAN] = ['a1'.repeat(16), 'b2'.repeat(8)];

@@ -17,7 +17,10 @@ test('an operator goes from a run that waits for money to its backlog, raises th
   await page.goto(`${server.url}/runs?status=waiting&reason=budget`);
   await page.getByLabel(/token/i).fill(token);
   await page.getByRole('button', { name: 'Sign in' }).click();
-  await page.getByRole('link', { name: /^march~/ }).first().click();
+  await page
+    .getByRole('link', { name: /^march~/ })
+    .first()
+    .click();
   await page.getByRole('link', { name: 'its backlog' }).click();
   await page.getByText('Change the cap…').click();
   await page.getByLabel('New cap').fill('5');
