@@ -6,7 +6,7 @@ const atEachWrite = (name, fault) =>
   Object.fromEntries(Object.keys(WRITES).map((write) => [name(write), fault(write)]));
 
 export const PROCESS_FAULTS = {
-  'kill-at-random': { share: 6, inject: onWorker((worker, { workers }) => workers.end(worker, 'SIGKILL')) },
+  'kill-at-random': { share: 3, inject: onWorker((worker, { workers }) => workers.end(worker, 'SIGKILL')) },
   ...atEachWrite(
     (write) => `kill-after-${write}`,
     (write) => kill('after', write),
@@ -20,15 +20,15 @@ export const PROCESS_FAULTS = {
 
   ...atEachWrite(
     (write) => `cut-reply-to-${write}`,
-    (write) => ({ share: 4, inject: onWorker(async (worker) => Boolean(await trap(worker, 'cut', 'before', write))) }),
+    (write) => ({ share: 5, inject: onWorker(async (worker) => Boolean(await trap(worker, 'cut', 'before', write))) }),
   ),
 
-  sigterm: { share: 4, inject: onWorker((worker, { workers }) => workers.end(worker, 'SIGTERM')) },
+  sigterm: { share: 2, inject: onWorker((worker, { workers }) => workers.end(worker, 'SIGTERM')) },
   'rolling-deploy': { share: 1, lane: 'deploy', inject: deploy },
 };
 
 function kill(when, write) {
-  return { share: 2, inject: onWorker(async (worker) => Boolean(await trap(worker, 'kill', when, write))) };
+  return { share: 1, inject: onWorker(async (worker) => Boolean(await trap(worker, 'kill', when, write))) };
 }
 
 /** SIGSTOP until its locks have expired and the run has passed to another worker, then SIGCONT. */

@@ -3,7 +3,7 @@ import { enqueue } from '../world/producers.ts';
 export const TOOL_FAULTS = {
   'tool-hangs': { share: 4, inject: goalWith('hang') },
   'tool-blocks-event-loop': { share: 2, lane: 'freeze', inject: goalWith('block') },
-  'tool-throws-outside-promise': { share: 2, inject: goalWith('throw') },
+  'tool-throws-outside-promise': { share: 1, inject: goalWith('throw') },
   'tool-always-kills': { share: 1, lane: 'poison', inject: goalWith('poison', { toItsEnd: true }) },
 };
 
