@@ -1,4 +1,5 @@
 export { type Agent, type AgentDefinition, defineAgent, type Effort, type Price } from './agent/agent.ts';
+export { type SubagentOptions, subagent } from './agent/subagent.ts';
 export {
   type CallContext,
   defineTool,
@@ -19,6 +20,7 @@ export type { Enqueued, Goal } from './client/goals.ts';
 export type { FleetMetrics } from './client/metrics.ts';
 export type { ConnectOptions } from './client/options.ts';
 export type { AgentStatus, FleetStatus } from './client/status.ts';
+export type { RunTree } from './client/tree.ts';
 export type { Backlog, Forecast, Row, RowResult } from './run/backlog.ts';
 export { type ErrorCode, StepherdError } from './run/errors.ts';
 export type { Json } from './run/json.ts';

@@ -4,6 +4,7 @@ import { fingerprint, type Json, type JsonObject } from '../run/json.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { ESCALATE } from './escalate.ts';
 import { outputSchema } from './output.ts';
+import { READ_RESULT } from './read-result.ts';
 import { hook, zodSchema } from './schema.ts';
 import type { Awaitable, RunContext, Tool, ToolSpec } from './tool.ts';
 
@@ -105,20 +106,20 @@ const agentSchema = z
       error: 'the agent has no such tool',
     },
   )
-  .refine(
-    ({ escalate, tools }) => !escalate || tools.every((tool) => tool === ESCALATE || tool.name !== ESCALATE.name),
-    {
-      path: ['escalate'],
-      error: 'one of the tools is already named "escalate"',
-    },
-  );
+  .refine(({ escalate, tools }) => !escalate || tools.every((tool) => tool.builtIn || tool.name !== ESCALATE.name), {
+    path: ['escalate'],
+    error: 'one of the tools is already named "escalate"',
+  });
 
 export function defineAgent<Goal = Json, Output = string>(
   definition: AgentDefinition<Goal, Output>,
 ): Agent<Goal, Output> {
   const checked = check(agentSchema, definition, `The agent ${JSON.stringify(definition?.name ?? '')}`);
   const { system, output: format, maxTokens, maxSteps, hookTimeoutMs } = checked;
-  const tools = [...checked.tools.filter((tool) => tool !== ESCALATE), ...(checked.escalate ? [ESCALATE] : [])];
+  const own = checked.tools.filter((tool) => !tool.builtIn);
+  const canPage = own.length > 0 && own.every(({ name }) => name !== READ_RESULT.name);
+  const builtIns = [...(checked.escalate ? [ESCALATE] : []), ...(canPage ? [READ_RESULT] : [])];
+  const tools = [...own, ...builtIns.map((tool) => ({ ...tool, builtIn: true }))];
   const bound = { system: system?.trim() ? system : undefined, tools: tools.map(({ spec }) => spec), format };
   const prompt = { version: fingerprint(JSON.stringify(bound)).slice(0, 16), ...bound };
   return { ...definition, tools, maxTokens, maxSteps, hookTimeoutMs, prompt };

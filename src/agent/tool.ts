@@ -33,6 +33,8 @@ export interface CallContext<Context = JsonObject> extends RunContext<Context> {
 export interface ExecuteContext<Context = JsonObject> extends CallContext<Context> {
   /** The same for every attempt at the same write. Hand it to the service. */
   readonly idempotencyKey: string;
+  /** Returns at once, and delays the run's next step by that long. The run holds no slot, and the step is no repeat. */
+  sleep(ms: number): void;
 }
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
@@ -83,6 +85,10 @@ export interface Tool<Input = unknown, Result = unknown, Context = unknown>
   timeoutMs: number;
   /** The tool as the API is told of it. */
   spec: ToolSpec;
+  /** Set by `subagent`. */
+  child?: { name: string };
+  /** Added by `defineAgent`. */
+  builtIn?: boolean;
 }
 
 export interface ToolSpec {
@@ -113,6 +119,8 @@ const toolSchema = z
     rateLimit: z.strictObject({ max: z.int().positive(), perMs: z.int().positive() }).optional(),
     // So that a tool can be made from another, by spreading it.
     spec: z.unknown().optional(),
+    child: z.unknown().optional(),
+    builtIn: z.boolean().optional(),
   })
   .refine((tool) => !tool.key || isGuarded(tool), { path: ['key'], error: 'only a "keyed" or "once" tool has a key' })
   .refine((tool) => !tool.reconcile || isGuarded(tool), {

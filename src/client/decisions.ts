@@ -82,7 +82,9 @@ export async function resolveAll(store: Store, options: BulkResolution): Promise
   for (let page: Page<Run> | undefined; page?.cursor !== null; ) {
     page = await listRuns(store, { agent, status: 'waiting', reason: 'outcome_unknown' }, 200, page?.cursor);
     for (const { id, pending } of page.items) {
-      waiting.push(...pending.filter((call) => call.tool === tool).map(({ callId }) => ({ id, callId })));
+      waiting.push(
+        ...pending.filter((call) => call.tool === tool && !call.runId).map(({ callId }) => ({ id, callId })),
+      );
     }
   }
 

@@ -40,6 +40,7 @@ import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
 import { type FleetStatus, readStatus } from './status.ts';
+import { descendantsOf, type RunTree, readTree } from './tree.ts';
 import { Watcher } from './watcher.ts';
 
 export interface WaitOptions {
@@ -126,6 +127,11 @@ export class Fleet {
     return { events, open: open ? readOpenStep(open, steps) : null };
   }
 
+  /** The run with its sub-agents' runs, and theirs. */
+  async tree(id: string): Promise<RunTree> {
+    return readTree(this.store, await this.get(id));
+  }
+
   /** Every call of the run, oldest first, those under way included. */
   async calls(id: string): Promise<Call[]> {
     const { events, open } = await this.timeline(id);
@@ -140,17 +146,17 @@ export class Fleet {
 
   /** Lets a pending call run, with exactly the input shown. Repeating a decision changes nothing. */
   async approve(id: string, callId: string, options: Approval = {}): Promise<Run> {
-    return this.#decided(id, callId, approve(this.store, id, callId, options));
+    return this.#decided(id, callId, (runId) => approve(this.store, runId, callId, options));
   }
 
   /** The call does not run, and the model is told why. */
   async deny(id: string, callId: string, options: Denial = {}): Promise<Run> {
-    return this.#decided(id, callId, deny(this.store, id, callId, options));
+    return this.#decided(id, callId, (runId) => deny(this.store, runId, callId, options));
   }
 
   /** Says what became of a write whose outcome is unknown. */
   async resolve(id: string, callId: string, options: Resolution): Promise<Run> {
-    return this.#decided(id, callId, resolve(this.store, id, callId, options));
+    return this.#decided(id, callId, (runId) => resolve(this.store, runId, callId, options));
   }
 
   /** Says the same of every waiting call to one tool, oldest run first. */
@@ -217,15 +223,24 @@ export class Fleet {
     await this.store.close();
   }
 
-  async #decided(id: string, callId: string, deciding: Promise<void>): Promise<Run> {
-    await deciding.catch(async (error) => {
-      if (!(error instanceof NotWaiting) || (await this.calls(id)).some((call) => call.callId === callId)) throw error;
-      throw new StepherdError(
-        'not_found',
-        `The run ${JSON.stringify(id)} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`,
-      );
+  /** A sub-agent's call shows on its parent, so it can be decided there too. */
+  async #decided(id: string, callId: string, decide: (runId: string) => Promise<void>): Promise<Run> {
+    await decide(id).catch(async (error) => {
+      if (!(error instanceof NotWaiting)) throw error;
+      const run = await this.get(id);
+      const owner = run.pending.find((call) => call.callId === callId)?.runId ?? (await this.#ownerOf(run, callId));
+      if (owner === id) throw error;
+      await decide(owner);
     });
     return this.get(id);
+  }
+
+  async #ownerOf(run: Run, callId: string): Promise<string> {
+    for (const { id } of [run, ...descendantsOf(await readTree(this.store, run))]) {
+      if ((await this.calls(id)).some((call) => call.callId === callId)) return id;
+    }
+    const message = `The run ${JSON.stringify(run.id)} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`;
+    throw new StepherdError('not_found', message);
   }
 
   async #readFrom(id: string, from: number): Promise<Head & { events: RunEvent[] }> {

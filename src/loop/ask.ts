@@ -1,19 +1,23 @@
 import type { ReplyFacts } from '../run/journal.ts';
 import { addUsage, type Totals } from '../run/run.ts';
-import type { Answer, ClaimedStep, Model, Next } from './ports.ts';
+import type { Answer, ClaimedStep, Model, Next, Question } from './ports.ts';
+
+/** A turn that is no step of the run: it makes no calls, and its reply is plain text. */
+export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxTokens' | 'counted'>>;
 
 /** Asks for the run's next reply, and counts what that cost whatever becomes of it. */
-export async function ask(step: ClaimedStep, model: Model, lastWords?: Buffer): Promise<Answer> {
+export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promise<Answer> {
   const { agent, binding, counts, history } = step;
   const answer = await model.ask(
     {
       ...binding,
-      messages: lastWords ? [...history.messages, lastWords] : history.messages,
+      messages: history.messages,
       maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
       counted: history.counted,
       price: binding.model === agent.model ? agent.price : undefined,
-      noCalls: lastWords !== undefined || agent.toolChoice === 'none',
-      lastTurn: lastWords !== undefined,
+      noCalls: aside !== undefined || agent.toolChoice === 'none',
+      lastTurn: aside !== undefined,
+      ...aside,
     },
     step.signal,
   );
@@ -21,7 +25,7 @@ export async function ask(step: ClaimedStep, model: Model, lastWords?: Buffer): 
   // The model that the run began on is retired, or closed to this key. It must not hold up the whole agent.
   if (answer.kind === 'account_fault' && binding.model !== agent.model) {
     step.binding = { ...binding, model: agent.model, effort: agent.effort };
-    return ask(step, model, lastWords);
+    return ask(step, model, aside);
   }
 
   const spent = answer.kind === 'reply' ? answer.reply : answer.partial;

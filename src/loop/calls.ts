@@ -6,6 +6,7 @@ import type { CallError } from '../run/run.ts';
 import { awaitApprovals, checkApproval } from './approvals.ts';
 import { callError } from './call-errors.ts';
 import { type Admitted, admit, type CallResult, type CallScope, type Halt } from './checks.ts';
+import { AWAIT_CHILDREN, visitChild } from './children.ts';
 import { runRepeatable } from './execute.ts';
 import { Outcomes } from './outcomes.ts';
 import type { ClaimedStep, Next, StepRecord } from './ports.ts';
@@ -43,23 +44,42 @@ export async function runCalls(uses: ToolUse[], step: ClaimedStep, record: StepR
   const answered = repeats.count(await collect(batch));
   const missed = answered.some(({ outcome }) => outcome.error?.code === WRONG_FIRST_CALL);
   const owed = missed ? owedTool(step, () => batch.outcomes.asCalls(uses)) : undefined;
-  return { kind: 'answered', answered, next: stop ?? (owed ? countMiss(owed, step) : { kind: 'continue' }) };
+  return { kind: 'answered', answered, next: stop ?? (owed ? countMiss(owed, step) : goOn(answered)) };
 }
 
-/** Neighbouring reads run together, and any other call alone. Gives what stops them, if anything does. */
+function goOn(answered: Answered[]): Next {
+  const forMs = answered.reduce((longest, { outcome }) => Math.max(longest, outcome.sleepMs ?? 0), 0);
+  return forMs > 0
+    ? { kind: 'wait', reason: 'sleep', message: `A tool asked for a pause of ${forMs} ms.`, forMs }
+    : { kind: 'continue' };
+}
+
+/** Neighbouring reads run together, as do neighbouring sub-agents, and any other call alone. Gives what stops them. */
 async function runInOrder(batch: Batch, refusal?: CallError): Promise<Halt | (Next & { kind: 'end' }) | undefined> {
-  const { uses, step, outcomes } = batch;
+  const { uses, step, record, outcomes } = batch;
+  let childrenAtWork = false;
   for (const [index, use] of uses.entries()) {
     const tool = findTool(use, step);
-    const alone = tool !== undefined && (tool.effect !== 'read' || tool.ends === true);
+    const started = step.open?.marks.get(use.id)?.child !== undefined;
+    const isChild = started || tool?.child !== undefined;
+    const alone = tool !== undefined && (tool.ends === true || (tool.effect !== 'read' && !isChild));
+    if (childrenAtWork && (alone || !isChild)) return AWAIT_CHILDREN;
+
     if (!outcomes.get(use)) {
       // Its checks must see what came before it, and a crash in it must not run that again.
-      if (alone) await outcomes.save();
-      if (alone && outcomes.halt) return outcomes.halt;
+      if (alone || (isChild && !childrenAtWork)) {
+        await outcomes.save();
+        if (outcomes.halt) return outcomes.halt;
+      }
 
-      const verdict = refusal ? asOutcome(refusal) : await check(batch, index);
-      if (verdict.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
-      if (verdict.kind === 'admitted' && !alone) outcomes.expect(use, runRepeatable(verdict));
+      const verdict = started ? undefined : refusal ? asOutcome(refusal) : await check(batch, index);
+      if (verdict?.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
+      if (!verdict || (verdict.kind === 'admitted' && isChild)) {
+        const visit = await visitChild(use, uses.slice(0, index), tool, step, record);
+        if (!('kind' in visit)) outcomes.set(use, visit);
+        else if (visit === AWAIT_CHILDREN && !alone) childrenAtWork = true;
+        else return visit;
+      } else if (verdict.kind === 'admitted' && !alone) outcomes.expect(use, runRepeatable(verdict));
       else {
         const result = verdict.kind === 'admitted' ? await runAlone(verdict) : verdict;
         if (result.kind !== 'outcome') return result;
@@ -69,6 +89,7 @@ async function runInOrder(batch: Batch, refusal?: CallError): Promise<Halt | (Ne
     const outcome = outcomes.get(use);
     if (tool?.ends && outcome && !outcome.error) return endingOf(tool, outcome, step);
   }
+  if (childrenAtWork) return AWAIT_CHILDREN;
   await outcomes.settle();
   return outcomes.halt;
 }
@@ -118,7 +139,8 @@ const CUT_OFF = callError('outcome_unknown', 'This call was cut off, and may or 
 function collect({ uses, step, outcomes }: Batch): Promise<Answered[]> {
   return Promise.all(
     uses.map(async (use) => {
-      const outcome = outcomes.get(use) ?? { error: step.open?.intents.has(use.id) ? CUT_OFF : NOT_RUN };
+      const began = step.open?.intents.has(use.id) || step.open?.marks.get(use.id)?.child;
+      const outcome = outcomes.get(use) ?? { error: began ? CUT_OFF : NOT_RUN };
       // A result that a person gave has not been through `toModel`.
       const projected =
         outcome.error || outcome.shown !== undefined ? {} : await project(outcome.result, findTool(use, step));

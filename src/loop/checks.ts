@@ -23,6 +23,8 @@ export interface Admitted extends CallScope {
   context: unknown;
   /** What the tool's own `key` gave. */
   ownKey?: string;
+  /** What it has passed to `ctx.sleep`. */
+  sleepMs?: number;
 }
 
 /** The step cannot go on for now. */

@@ -11,6 +11,7 @@ import { project } from './results.ts';
 import { attemptsMade, obtainPermit } from './tool-limits.ts';
 
 export const MOST_ATTEMPTS = 3;
+const LONGEST_SLEEP_MS = 366 * 24 * 3_600_000;
 
 /** Runs a `read` or `idempotent` call: one that can safely run again, so that any failure is just an error. */
 export async function runRepeatable(call: Admitted): Promise<CallResult> {
@@ -55,11 +56,15 @@ function copyOf(value: unknown): unknown {
 
 export function writeContext(call: Admitted, controller: AbortController, key: () => string): ExecuteContext<unknown> {
   const ctx = Object.defineProperty(contextOf(call, controller), 'idempotencyKey', { get: key, enumerable: true });
-  return ctx as ExecuteContext<unknown>;
+  const sleep = (ms: number): void => {
+    if (!(ms >= 0 && ms <= LONGEST_SLEEP_MS)) throw new RangeError(`sleep takes from 0 ms to a year, not ${ms}.`);
+    call.sleepMs = Math.ceil(ms);
+  };
+  return Object.assign(ctx, { sleep }) as ExecuteContext<unknown>;
 }
 
 export function idempotencyKey({ tool, input, step, ownKey }: Admitted): string {
-  return fingerprint([step.namespace, tool.name, ...(ownKey === undefined ? [step.uid, toJson(input)] : [ownKey])]);
+  return fingerprint([step.namespace, tool.name, ...(ownKey === undefined ? [step.rootUid, toJson(input)] : [ownKey])]);
 }
 
 export function asksForRetry(result: Attempt<unknown>): boolean {
@@ -71,9 +76,13 @@ export function backOff(attempts: number, signal: AbortSignal): Promise<boolean>
   return sleep(200 * 4 ** (attempts - 1) * (0.75 + Math.random() / 2), true, { signal }).catch(() => false);
 }
 
-export async function outcomeOf(result: Attempt<unknown>, { tool }: Admitted, started: number): Promise<CallOutcome> {
+export async function outcomeOf(
+  result: Attempt<unknown>,
+  { tool, sleepMs }: Admitted,
+  started: number,
+): Promise<CallOutcome> {
   const ms = Math.round(performance.now() - started);
   return result.kind === 'returned'
-    ? { ms, ...(await project(result.value, tool)) }
-    : { ms, error: describeFailure(result) };
+    ? { ms, sleepMs, ...(await project(result.value, tool)) }
+    : { ms, sleepMs, error: describeFailure(result) };
 }

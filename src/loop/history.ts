@@ -1,5 +1,5 @@
 import { isToolUse, type Message, toContent, userMessage } from '../run/content.ts';
-import { entryKind, readEvents, type StepNote } from '../run/journal.ts';
+import { entryKind, readEvents, type StepNote, SUMMARY } from '../run/journal.ts';
 import { type Json, stringify } from '../run/json.ts';
 import type { Call } from '../run/run.ts';
 
@@ -9,6 +9,8 @@ export class History {
   /** The transcript, as the bytes that are sent. */
   messages: Buffer[] = [];
   readonly callIds = new Set<string>();
+  /** Those since the last restart. */
+  followUps: Buffer[] = [];
   bytes = 0;
   /** The goal has been checked and prepared. */
   isOpened = false;
@@ -30,6 +32,7 @@ export class History {
         // Made from the goal rather than stored, so that a large goal is kept once.
         this.messages = [encode(userMessage(toContent(this.goal()))), ...this.#unanswered];
         this.isOpened = false;
+        this.followUps = [...this.#unanswered];
         this.#reply = undefined;
         break;
       case 'prepared':
@@ -41,12 +44,16 @@ export class History {
         break;
       case 'message':
         this.#unanswered.push(this.messages.at(-1) as Buffer);
+        this.followUps.push(this.messages.at(-1) as Buffer);
         break;
       case 'assistant':
         this.#addReply(entry);
         break;
       case 'step':
-        if (this.#reply) this.#reply.note ??= entry;
+        if (this.#reply?.note && afterMessage && JSON.parse(entry.toString()).dropped === SUMMARY) {
+          this.messages = [this.messages[0], this.messages.at(-1)] as Buffer[];
+          this.#reply = undefined;
+        } else if (this.#reply) this.#reply.note ??= entry;
         break;
     }
   }

@@ -4,13 +4,15 @@ import type { Tool } from '../agent/tool.ts';
 import type { Message, ToolUse } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
 import type { Json, JsonObject } from '../run/json.ts';
-import type { EndReason, EndStatus, PendingCall, Totals, WaitReason } from '../run/run.ts';
+import type { EndReason, EndStatus, PendingCall, Run, Totals, WaitReason } from '../run/run.ts';
 import type { History } from './history.ts';
 
 export interface ClaimedStep {
   readonly runId: string;
   /** Random. Unlike the id, it never comes back after the run has been deleted. */
   readonly uid: string;
+  /** That of the run at the top of its tree, within which a write is made once. */
+  readonly rootUid: string;
   readonly namespace: string;
   readonly agent: Agent;
   readonly context: JsonObject;
@@ -49,6 +51,9 @@ export interface Counts {
   /** Times in a row that a tool's limit has parked the run, and the attempts that its calls had made by then. */
   toolParks?: number;
   attempts?: Record<string, number>;
+  /** How often in a row the API has said that the transcript is too long, and the window that it named. */
+  overflows?: number;
+  window?: number;
   misses?: number;
   rejections?: number;
   workedMs?: number;
@@ -62,6 +67,8 @@ export interface StepPorts {
   record: StepRecord;
   /** How long a model that fails is retried. */
   retryMs: number;
+  /** A model's, in tokens. */
+  windowOf(model: string): number;
 }
 
 export interface Model {
@@ -100,7 +107,7 @@ interface Spent {
 
 export type ModelFault =
   | { kind: 'transient'; message: string }
-  | { kind: 'rejected'; reason: EndReason; message: string }
+  | { kind: 'rejected'; reason: EndReason; message: string; window?: number }
   /** For money, or for a Message Batch. */
   | ({ kind: 'wait' } & Waiting)
   /** Ask again at once, which uses no attempt. */
@@ -124,6 +131,8 @@ export interface StepRecord {
   endWrite(write: Write, outcome: CallOutcome, options?: { late: boolean }): Promise<CallOutcome>;
   /** The write did not happen, so it may begin again. */
   forgetWrite(write: Write): Promise<void>;
+  /** Safe to repeat, which is how a child is asked after. */
+  startChild(request: ChildRequest): Promise<ChildState>;
   anotherWorkerHas(tool: string): Promise<boolean>;
   enterTool(tool: Tool, patienceMs: number): Promise<Permit | Refusal>;
 }
@@ -164,6 +173,19 @@ export interface DoneWrite {
   input?: Json;
   outcome?: CallOutcome;
 }
+
+export interface ChildRequest {
+  id: string;
+  callId: string;
+  agent: string;
+  goal: Json;
+}
+
+export type ChildState =
+  | { kind: 'working' }
+  | { kind: 'interrupted' }
+  | { kind: 'refused'; message: string }
+  | ({ kind: 'ended' } & Pick<Run, 'status' | 'reason' | 'message' | 'output' | 'unresolved'>);
 
 export interface Ending {
   status: EndStatus;

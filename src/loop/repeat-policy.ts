@@ -27,7 +27,7 @@ export function watchForRepeats(uses: ToolUse[], { counts }: ClaimedStep, polls:
 
   const count = (answered: Answered[]): Answered[] => {
     counts.prints = [];
-    if (polls) return answered;
+    if (polls || answered.some(({ outcome }) => outcome.sleepMs !== undefined)) return answered;
     const { time, print } = refused ?? findRepeat(answered, prints);
     counts.prints = remember(prints, print);
     if (time < WARN_AT) return answered;

@@ -1,11 +1,12 @@
 /** From what a tool returned to what the record keeps and the model sees. */
 import type { Tool } from '../agent/tool.ts';
-import { type Block, type Content, type Message, type ToolUse, toContent } from '../run/content.ts';
+import { type Block, type Content, type Message, plainText, type ToolUse, toContent } from '../run/content.ts';
 import type { CallNote, CallOutcome } from '../run/journal.ts';
 import { type Json, toJson } from '../run/json.ts';
 import { formatBytes, LIMITS } from '../run/limits.ts';
 import { attempt } from './attempt.ts';
 import { describeFailure } from './call-errors.ts';
+import { cut, fairShare, MARKER } from './cutting.ts';
 
 export interface Answered {
   use: ToolUse;
@@ -38,8 +39,14 @@ export async function project(value: unknown, tool: Projector = AS_IT_IS): Promi
 
 function keep(result: Json, content: Content): CallOutcome {
   const blank = typeof content === 'string' && (!/\S/.test(content) || (result === null && content === 'null'));
-  const shown = blank ? 'The call succeeded and returned nothing.' : cut(content, LIMITS.shownCharsPerCall);
-  return { result: cutToStore(result), shown };
+  if (blank) return { result: cutToStore(result), shown: 'The call succeeded and returned nothing.' };
+  const outcome = { result: cutToStore(result), shown: cut(content, LIMITS.shownCharsPerCall) };
+  return outcome.shown === content ? outcome : { ...outcome, whole: wholeOf(content, outcome.result) };
+}
+
+function wholeOf(content: Content, result: Json): CallNote['whole'] {
+  const text = cutToStore(plainText(content)) as string;
+  return text === plainText(toContent(result)) || text;
 }
 
 function cutToStore(result: Json): Json {
@@ -56,13 +63,18 @@ function cutToStore(result: Json): Json {
 
 /** One result for each call, in call order, in one message, and the notes that go with it. */
 export function presentResults(answered: Answered[]): { message: Message; notes: CallNote[] } {
-  const share = fairShare(answered.map(({ outcome }) => charsIn(present(outcome, Number.POSITIVE_INFINITY))));
+  const lengths = answered.map(({ outcome }) => plainText(present(outcome, Number.POSITIVE_INFINITY)).length);
+  const share = fairShare(lengths, LIMITS.shownCharsPerStep);
   const contents = answered.map(({ outcome }) => present(outcome, share));
   const blocks = answered.map(({ use, outcome }, index): Block => {
     const block = { type: 'tool_result', tool_use_id: use.id, content: contents[index] };
     return outcome.error ? { ...block, is_error: true } : block;
   });
-  const notes = answered.map(({ outcome }, index) => toNote(outcome, contents[index] as Content));
+  const notes = answered.map(({ outcome }, index) => {
+    const { shown, whole, result = null } = outcome;
+    const cutHere = shown !== undefined && !whole && (lengths[index] as number) > share;
+    return toNote(cutHere ? { ...outcome, whole: wholeOf(shown, result) } : outcome, contents[index] as Content);
+  });
   return { message: { role: 'user', content: blocks }, notes };
 }
 
@@ -74,7 +86,10 @@ function present({ shown = '', error, remark }: CallOutcome, mostChars: number):
     if (json.length <= Math.min(mostChars, LIMITS.shownCharsPerCall)) return json;
     // Cut inside, so that it is still JSON.
     const bare = { ...whole, message: MARKER, fields: [] };
-    return JSON.stringify({ ...bare, message: cut(message, mostChars - JSON.stringify(bare).length) });
+    return JSON.stringify({
+      ...bare,
+      message: message.slice(0, Math.max(mostChars - JSON.stringify(bare).length, 0)).toWellFormed() + MARKER,
+    });
   }
   const content = cut(shown, mostChars);
   if (!remark) return content;
@@ -94,48 +109,4 @@ function toNote({ shown: _shown, remark: _remark, result, ...note }: CallOutcome
     return { ...note, seen: Array.isArray(content) ? 'as_is' : 'as_json' };
   }
   return { ...note, result };
-}
-
-/** The length to cut results to so that together they fit a step. Short ones leave their share to the long. */
-function fairShare(lengths: number[]): number {
-  let left: number = LIMITS.shownCharsPerStep;
-  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
-    const share = Math.floor(left / (lengths.length - index));
-    if (length > share) return share;
-    left -= length;
-  }
-  return Number.POSITIVE_INFINITY;
-}
-
-/** Text counts, wherever it is; images and PDFs do not. */
-function charsIn(content: Content): number {
-  return typeof content === 'string' ? content.length : content.reduce((sum, block) => sum + textIn(block).length, 0);
-}
-
-function textIn(block: Block): string {
-  const source = block.source as { type: string; data: string } | undefined;
-  return source?.type === 'text' ? source.data : ((block.text as string | undefined) ?? '');
-}
-
-const MARKER = '\n[Cut: the rest of this result is too long to show.]';
-const MOST_MEDIA_CHARS = LIMITS.storedResultBytes;
-
-function cut(content: Content, mostChars: number): Content {
-  if (typeof content === 'string') {
-    return content.length <= mostChars
-      ? content
-      : content.slice(0, Math.max(mostChars - MARKER.length, 0)).toWellFormed() + MARKER;
-  }
-  const blocks: Block[] = [];
-  let textLeft = mostChars;
-  let mediaLeft = MOST_MEDIA_CHARS;
-  for (const block of content) {
-    const text = textIn(block);
-    mediaLeft -= (block.source as { data?: string } | undefined)?.data?.length ?? 0;
-    if (text.length > textLeft) return [...blocks, { type: 'text', text: cut(text, textLeft) }];
-    if (mediaLeft < 0) return [...blocks, { type: 'text', text: MARKER }];
-    textLeft -= text.length;
-    blocks.push(block);
-  }
-  return blocks;
 }

@@ -1,13 +1,14 @@
 import { isToolUse, type Message, textsOf, userMessage } from '../run/content.ts';
-import type { Reply, ReplyFacts, StepNote } from '../run/journal.ts';
+import { type Reply, type ReplyFacts, type StepNote, SUMMARY } from '../run/journal.ts';
 import { judgeAnswer } from './answer.ts';
 import { ask, retryLater } from './ask.ts';
 import { runCalls } from './calls.ts';
 import { encode } from './history.ts';
 import { openRun } from './opening.ts';
-import type { ClaimedStep, Ending, ModelFault, Next, StepOutcome, StepPorts } from './ports.ts';
+import type { Answer, ClaimedStep, Ending, ModelFault, Next, StepOutcome, StepPorts } from './ports.ts';
 import { presentResults } from './results.ts';
-import { readStopReason } from './stop-reasons.ts';
+import { askAgain, readStopReason } from './stop-reasons.ts';
+import { askForSummary, freshStart, isFull } from './summary.ts';
 
 /** One model reply, then its calls. Safe to run again after a crash at any line. */
 export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<StepOutcome> {
@@ -19,13 +20,11 @@ export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<Step
   const opening = await openRun(step);
   if (opening) return opening;
 
+  const window = step.counts.window ?? ports.windowOf(step.binding.model);
+  if (isFull(step, window)) return summarise(step, window, ports);
+
   const answer = await ask(step, ports.model);
-  if (answer.kind !== 'reply') {
-    const append = answer.partial && dropped(answer.partial, causeOfLoss(answer), step);
-    if (answer.kind === 'transient') return { next: retryLater(answer.message, step, ports.retryMs), append };
-    if (answer.kind === 'rejected') return { next: fail(answer), append };
-    return { next: answer, append };
-  }
+  if (answer.kind !== 'reply' || overflowed(answer)) return withoutReply(answer, step, ports);
 
   const read = readStopReason(answer.reply, step);
   const verdict = read.kind === 'answer' ? await judgeAnswer(read.content, step) : read;
@@ -41,6 +40,52 @@ export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<Step
   // Saved before any tool runs: asked again, the model could choose other calls.
   await ports.record.saveReply(reply);
   return answerCalls(reply, step, ports);
+}
+
+function withoutReply(answer: Answer, step: ClaimedStep, { retryMs }: StepPorts): StepOutcome {
+  const { counts, history } = step;
+  const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+  const append = spent && dropped(spent, causeOfLoss(answer), step);
+  if (answer.kind === 'transient') return { next: retryLater(answer.message, step, retryMs), append };
+  if (answer.kind !== 'reply' && answer.kind !== 'rejected') return { next: answer, append };
+
+  const fault = answer.kind === 'rejected' ? answer : WINDOW_FULL;
+  const overflows = (counts.overflows ?? 0) + 1;
+  if (fault.reason !== 'context_window' || !history.counted || overflows > MOST_OVERFLOWS)
+    return { next: fail(fault), append };
+  Object.assign(counts, { overflows, window: fault.window ?? counts.window });
+  return { next: { kind: 'continue' }, append };
+}
+
+const MOST_OVERFLOWS = 5;
+const WINDOW_FULL: ModelFault & { kind: 'rejected' } = {
+  kind: 'rejected',
+  reason: 'context_window',
+  message: "The model's context window filled up, with nothing to summarise. Give it a smaller goal.",
+};
+
+function overflowed(answer: Answer): boolean {
+  return answer.kind === 'reply' && answer.reply.stopReason === 'model_context_window_exceeded';
+}
+
+async function summarise(step: ClaimedStep, window: number, ports: StepPorts): Promise<StepOutcome> {
+  const answer = await ask(step, ports.model, { ...askForSummary(step, window), counted: undefined });
+  if (answer.kind !== 'reply' || overflowed(answer)) return withoutReply(answer, step, ports);
+
+  // One that was cut short is still worth more than none.
+  const summary = answer.reply.stopReason === 'refusal' ? '' : textsOf(answer.reply.content).join('').trim();
+  if (!summary) {
+    const { next } = askAgain(
+      step,
+      'context_window',
+      2,
+      'The context window is full, and the model gave no summary to go on from.',
+    );
+    return { next, append: dropped(answer.reply, 'no_summary', step) };
+  }
+  step.counts.overflows = undefined;
+  const { note } = dropped(answer.reply, SUMMARY, step);
+  return { next: { kind: 'continue' }, append: { messages: [freshStart(summary, step, window)], note } };
 }
 
 async function answerCalls(reply: Reply, step: ClaimedStep, { record }: StepPorts): Promise<StepOutcome> {
@@ -65,7 +110,7 @@ const LAST_WORDS =
 
 /** The run fails whatever the answer is, so a model that cannot give one is not waited for. */
 async function lastTurn(ending: Ending, step: ClaimedStep, { model }: StepPorts): Promise<StepOutcome> {
-  const answer = await ask(step, model, encode(userMessage(LAST_WORDS)));
+  const answer = await ask(step, model, { messages: [...step.history.messages, encode(userMessage(LAST_WORDS))] });
   const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
   const append = spent && dropped(spent, 'last_turn', step);
   const comesBack = answer.kind === 'rate_limited' || answer.kind === 'interrupted' || answer.kind === 'continue';
@@ -76,7 +121,8 @@ async function lastTurn(ending: Ending, step: ClaimedStep, { model }: StepPorts)
   return { next: { kind: 'end', ...ending, unresolved: unresolved || undefined }, append };
 }
 
-function causeOfLoss(fault: ModelFault): string {
+function causeOfLoss(fault: Answer): string {
+  if (fault.kind === 'reply') return 'context_window';
   if (fault.kind === 'rejected') return fault.reason;
   return fault.kind === 'continue' ? 'kept_short' : 'cut_stream';
 }

@@ -41,10 +41,6 @@ export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
       const message = `The model refused${category ? ` (${category})` : ''}. ${explanation ?? ''}`.trim();
       return end({ status: 'refused', reason: 'refusal', message });
     }
-    case 'model_context_window_exceeded': {
-      const message = "The model's context window filled up. Give it smaller results, or a smaller task.";
-      return end({ status: 'failed', reason: 'context_window', message });
-    }
     default: {
       const message = `The model stopped for a reason that this version does not know: ${reply.stopReason}.`;
       return end({ status: 'failed', reason: 'unknown_stop_reason', message });

@@ -158,5 +158,5 @@ export function replay({ byThisCall, input, outcome }: DoneWrite): CallOutcome {
     return { shown, result: null, replayed: true };
   }
   const remark = `This was already done, with the input ${JSON.stringify(input)}, and was not done again. The result is that of the first time.`;
-  return { ...outcome, ms: 0, remark, replayed: true };
+  return { ...outcome, ms: 0, sleepMs: undefined, remark, replayed: true };
 }

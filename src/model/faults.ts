@@ -58,6 +58,7 @@ export function classifyFault(thrown: unknown, model: string): ModelFault {
     kind: 'rejected',
     reason: said.includes('prompt is too long') ? 'context_window' : 'request_rejected',
     message,
+    window: Number(/tokens > (\d+) maximum/.exec(said)?.[1]) || undefined,
   };
 }
 

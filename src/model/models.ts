@@ -66,3 +66,8 @@ export function pricedModel(model: string, own?: Price): ModelFacts | undefined 
   const rates = price(own.input, own.output, own.cacheRead ?? own.input / 10);
   return { ...(facts ?? large(rates)), price: rates, longPrompt: undefined };
 }
+
+/** For a model that this version does not know, the API's "too long" says what it is. */
+export function windowOf(model: string): number {
+  return modelFacts(model)?.contextWindow ?? 1_000_000;
+}

@@ -41,7 +41,7 @@ const encoded = (kind: string, data: z.ZodString) =>
     .refine(({ media_type, data }) => data.startsWith(OPENINGS[media_type] ?? '?'));
 
 const image = encoded('image/', base64.max(LARGEST_IMAGE_CHARS));
-const plainText = z.strictObject({ type: z.literal('text'), media_type: z.literal('text/plain'), data: words });
+const textSource = z.strictObject({ type: z.literal('text'), media_type: z.literal('text/plain'), data: words });
 
 // Strict, because one block that the API refuses would fail every later request of the run.
 const sendable = z
@@ -51,7 +51,7 @@ const sendable = z
       z.strictObject({ type: z.literal('image'), source: z.union([image, linked]) }),
       z.strictObject({
         type: z.literal('document'),
-        source: z.union([encoded('application/pdf', base64), plainText, linked]),
+        source: z.union([encoded('application/pdf', base64), textSource, linked]),
         title: words.max(500).optional(),
         context: words.optional(),
       }),
@@ -76,4 +76,14 @@ export function isToolUse(block: Block): block is ToolUse {
 
 export function textsOf(blocks: Block[]): string[] {
   return blocks.flatMap((block) => (block.type === 'text' && typeof block.text === 'string' ? [block.text] : []));
+}
+
+/** All the text of a result, that of its plain-text documents included. */
+export function plainText(content: Content): string {
+  return typeof content === 'string' ? content : content.map(textIn).join('');
+}
+
+export function textIn(block: Block): string {
+  const source = block.source as { type: string; data: string } | undefined;
+  return source?.type === 'text' ? source.data : ((block.text as string | undefined) ?? '');
 }

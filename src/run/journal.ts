@@ -2,7 +2,16 @@
  * A run's journal is one append-only list of JSON entries. Messages are stored exactly as they are sent. Every
  * other entry is a note, which explains the messages since the note before it and repeats nothing that they hold.
  */
-import { type Block, type Content, isToolUse, type Message, type ToolUse, textsOf } from './content.ts';
+import {
+  type Block,
+  type Content,
+  isToolUse,
+  type Message,
+  plainText,
+  type ToolUse,
+  textsOf,
+  toContent,
+} from './content.ts';
 import type { Json, JsonObject } from './json.ts';
 import type { Call, CallError, Decision, Reason, RunEvent, Status, Step, Usage } from './run.ts';
 
@@ -33,6 +42,9 @@ export interface StepNote extends ReplyFacts {
   calls?: CallNote[];
 }
 
+/** The `dropped` of a turn whose summary, the message before the note, starts a new transcript. */
+export const SUMMARY = 'summary';
+
 export interface CallNote {
   ms?: number;
   result?: Json;
@@ -44,18 +56,25 @@ export interface CallNote {
   reconciled?: true;
   decisions?: StoredDecision[];
   doubt?: string;
+  child?: string;
+  /** All the text that the model may see, when it was shown less; `true` when that is the text of `result`. */
+  whole?: string | true;
+  /** The tool asked that the next step wait this long. */
+  sleepMs?: number;
 }
 
 export type StoredDecision = Omit<Decision, 'at'> & { at: number };
 
 /** What has been said about a call of the open step, apart from its outcome. */
-export interface Marks extends Pick<CallNote, 'decisions' | 'doubt'> {
+export interface Marks extends Pick<CallNote, 'decisions' | 'doubt' | 'child'> {
   /** The input that a person has been asked to approve. */
   asked?: JsonObject;
 }
 
 export function withMarks(outcome: CallOutcome, marks?: Marks): CallOutcome {
-  return marks ? { ...outcome, decisions: marks.decisions, doubt: marks.doubt } : outcome;
+  return marks
+    ? { ...outcome, decisions: marks.decisions, doubt: marks.doubt, child: outcome.child ?? marks.child }
+    : outcome;
 }
 
 /** How a call came out. `shown` is missing for an error, and for a result that no worker has projected yet. */
@@ -121,6 +140,7 @@ function readStep(note: StepNote, [reply, results]: Message[]): Step {
     model: note.model,
     stopReason: note.stopReason,
     dropped: note.dropped ?? null,
+    summary: note.dropped === SUMMARY && reply ? plainText(reply.content) : null,
     text: textsOf(blocks).join(''),
     calls: blocks.filter(isToolUse).map((use, index) => readCall(use, note.number, note.calls?.[index], shown(index))),
     usage: note.usage,
@@ -136,7 +156,7 @@ export function readCall(use: ToolUse, step: number, note: CallNote = {}, shown:
     ...decision,
     at: new Date(decision.at).toISOString(),
   }));
-  return {
+  const call: Call = {
     callId: use.id,
     tool: use.name,
     input: use.input,
@@ -151,5 +171,16 @@ export function readCall(use: ToolUse, step: number, note: CallNote = {}, shown:
     decision: decisions.at(-1) ?? null,
     decisions,
     doubt: note.doubt ?? null,
+    childId: note.child ?? null,
   };
+  return note.whole ? Object.defineProperty(call, WHOLE, { value: note.whole }) : call;
+}
+
+// Hidden, so that a large result is not sent twice to whoever lists the calls.
+const WHOLE = Symbol.for('stepherd.whole');
+
+/** The uncut text of what the model was shown of a call. */
+export function wholeText(call: Call): string {
+  const whole = (call as { [WHOLE]?: CallNote['whole'] })[WHOLE];
+  return whole === true ? plainText(toContent(call.result)) : (whole ?? plainText(call.shown ?? ''));
 }

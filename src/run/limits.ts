@@ -10,6 +10,9 @@ export const LIMITS = {
   storedResultBytes: 16 * MB,
   shownCharsPerCall: 100_000,
   shownCharsPerStep: 400_000,
+  childDepth: 5,
+  childrenAtOnce: 250,
+  descendants: 1000,
   pageSize: 1000,
 } as const;
 

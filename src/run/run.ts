@@ -15,7 +15,9 @@ export type WaitReason =
   | 'tool_elsewhere'
   | 'cap_in_use'
   | 'batch'
-  | 'paused';
+  | 'paused'
+  | 'children'
+  | 'sleep';
 export type EndReason =
   | 'end_turn'
   | 'ending_tool'
@@ -102,6 +104,10 @@ export interface Run extends Totals {
   pending: PendingCall[];
   /** Follow-ups that have not reached the transcript yet. */
   unread: number;
+  /** The run that started this one as a sub-agent. */
+  parentId: string | null;
+  /** How many it has started. `costUsd` includes each, from when it ends; the other totals do not. */
+  children: number;
   createdAt: string;
   /** When the status last changed. */
   updatedAt: string;
@@ -112,6 +118,8 @@ export interface PendingCall {
   tool: string;
   input: JsonObject;
   reason: 'approval' | 'outcome_unknown';
+  /** Set when the call is that of a sub-agent: its run's id. */
+  runId?: string;
 }
 
 export interface Call {
@@ -137,6 +145,8 @@ export interface Call {
   decisions: Decision[];
   /** The text and stack of an exception that left its outcome unknown. */
   doubt: string | null;
+  /** The run of the sub-agent that it started. */
+  childId: string | null;
 }
 
 export interface Decision {
@@ -163,6 +173,8 @@ export interface Step {
   stopReason: string | null;
   /** Why the reply is not in the transcript, if it is not. */
   dropped: string | null;
+  /** Set on the turn that summarised the transcript: what followed the goal in the new one. */
+  summary: string | null;
   text: string;
   calls: Call[];
   usage: Usage;

@@ -2,12 +2,14 @@
  * Dollar caps that hold across workers and crashes: a call's worst case is reserved before it is made, and then
  * settled at its real cost. Money is counted in whole billionths of a dollar.
  *
- *   cap:<scope>      hash  `limit`, `spent`, `lost`, `reserved`. A scope is `backlog:<name>` or `day:<date>`
+ *   cap:<scope>      hash  `limit`, `spent`, `lost`, `reserved`. A scope is `backlog:<name>`, `day:<date>`
+ *                          or `children:<uid>`
  *   reservations     hash  id → its amount, scopes and run
  *   parked:<scope>   set   runs that wait until something changes in that scope; `waking` has those being woken
  *   replies:<group>  hash  how long a backlog's or an agent's replies have been, and the `size` to ask for
  */
 
+import type { Cap } from './cap.ts';
 import type { Claim } from './claim.ts';
 import { Fenced } from './commit.ts';
 import { script } from './script.ts';
@@ -15,12 +17,6 @@ import type { Store } from './store.ts';
 
 export const toNano = (usd: number): number => Math.ceil(usd * 1e9 - 1e-3) || 0;
 export const toUsd = (nano: string | number | null | undefined): number => Number(nano ?? 0) / 1e9;
-
-export interface Cap {
-  scope: string;
-  /** For a scope whose limit is not stored with it. */
-  limitUsd?: number;
-}
 
 export interface Wanted {
   id: string;
@@ -63,7 +59,7 @@ const RESERVE = script(
     local reserved = tonumber(v[4]) or 0
     local fits = function(money) return math.floor((money - want.input) / math.max(want.perToken, 1e-9)) end
     if fits(left) < least then
-      redis.call('SADD', P .. 'parked:' .. cap.scope, id)
+      if string.sub(cap.scope, 1, 9) ~= 'children:' then redis.call('SADD', P .. 'parked:' .. cap.scope, id) end
       -- A day's runs wake by their own jobs at midnight, and nothing then empties its set.
       if cap.limit then redis.call('EXPIRE', P .. 'parked:' .. cap.scope, 2 * 24 * 3600, 'NX') end
       return { 'spent', cap.scope }
@@ -138,8 +134,9 @@ export const SETTLE_CALL = /* lua */ `
     if cost.reply then learnSize(cost.reply) end
 
     local key = P .. 'run:' .. reservation.run
-    local uid, backlog = unpack(redis.call('HMGET', key, 'uid', 'backlog'))
-    if uid == reservation.uid and backlog then
+    local uid, root = unpack(redis.call('HMGET', key, 'uid', 'root'))
+    if root then key = P .. 'run:' .. root end
+    if uid == reservation.uid and redis.call('HEXISTS', key, 'backlog') == 1 then
       redis.call('HINCRBY', key, 'row:spent', cost.spent)
       for name, value in pairs(cost.live or {}) do redis.call('HINCRBY', key, 'row:' .. name, value) end
     end

@@ -3,6 +3,7 @@ import type { Answer, Counts } from '../loop/ports.ts';
 import type { Marks, OpenStep } from '../run/journal.ts';
 import type { JsonObject } from '../run/json.ts';
 import { NO_TOTALS, type Totals } from '../run/run.ts';
+import type { Cap } from './cap.ts';
 import { pairs, script } from './script.ts';
 import type { Store } from './store.ts';
 
@@ -40,6 +41,10 @@ export interface Claimed {
   journal: { length: number; tip: string };
   open?: OpenStep;
   traceparent?: string;
+  rootUid: string;
+  /** The caps that a sub-agent's run is under because its parent is. */
+  caps: Cap[];
+  hasChildren: boolean;
   backlog?: { name: string; inBatch: boolean; model?: string; effort?: Effort };
   /** Its call is in a Message Batch, or has come back from one. Unset once the answer has been used. */
   batched?: { maxTokens: number; answer?: Answer };
@@ -70,7 +75,7 @@ export interface ClaimRequest {
 // biome-ignore format: a list of short names
 const FIELDS = [
   'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'limits', 'redrivenUsd', 'lost', 'traceparent', 'backlog',
-  'request', 'asked', 'answer',
+  'request', 'asked', 'answer', 'rootUid', 'caps', 'children',
 ] as const;
 type Field = (typeof FIELDS)[number];
 
@@ -194,6 +199,9 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
     journal: { length, tip: text('tip') ?? '' },
     open: open ? parseOpenStep(open) : undefined,
     traceparent: text('traceparent'),
+    rootUid: text('rootUid') ?? uid,
+    caps: json('caps') ?? [],
+    hasChildren: text('children') !== undefined,
     backlog: backlog ? { name: text('backlog'), inBatch: backlog[1] === 1, ...JSON.parse(backlog[0]) } : undefined,
     batched: text('request') ? { maxTokens: json('asked') as number, answer: json('answer') } : undefined,
   };
@@ -209,6 +217,7 @@ export function parseOpenStep(flat: string[]): OpenStep | undefined {
   const mark = (callId: string, more: Marks): unknown => marks.set(callId, { ...marks.get(callId), ...more });
   for (const [callId, pending] of under('asked:')) mark(callId, { asked: JSON.parse(pending).input });
   for (const [callId, decisions] of under('decisions:')) mark(callId, { decisions: JSON.parse(`[${decisions}]`) });
+  for (const [callId, child] of under('child:')) mark(callId, { child });
   for (const [callId, doubt] of under('doubt:')) mark(callId, { doubt });
   return {
     marks,

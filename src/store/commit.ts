@@ -86,7 +86,7 @@ const COMMIT = script(
     if unread and next.reason ~= 'internal_error' then followUp(run) end
   elseif next.kind == 'back' then
     if next.wasIdle then setStatus(run, 'queued') end
-  elseif next.kind == 'continue' or (run.signals ~= signals and next.reason ~= 'retry') then
+  elseif next.kind == 'continue' or (run.signals ~= signals and next.reason ~= 'retry' and next.reason ~= 'sleep') then
     -- What the step would wait for may have come while it ran.
     nameJob(run, CONTINUATION)
   else

@@ -43,22 +43,23 @@ const CREATE = script(
     redis.call('HSET', key, 'backlog', backlog, 'live', live)
   end
 
-  local run = { backlog = backlog, id = id, key = key, uid = uid, agent = agent, order = stamp(), turn = 0, steps = 0 }
-  redis.call('HSET', key, 'uid', uid, 'agent', agent, 'order', run.order, 'context', context, 'fingerprint', fingerprint)
+  redis.call('HSET', key, 'fingerprint', fingerprint)
   if limits ~= '{}' then redis.call('HSET', key, 'limits', limits) end
   if traceparent ~= '' then redis.call('HSET', key, 'traceparent', traceparent) end
-  note(run, 'goal', ',"goal":' .. goal)
-  setStatus(run, 'queued')
-  nameJob(run, NEW_GOAL)
+  create({ id = id, uid = uid, agent = agent, backlog = backlog }, goal, context, NEW_GOAL)
   return 'created'`,
 );
 
+/** Random, and fit to be part of a job's id. */
+export function newUid(): string {
+  return `r${randomBytes(11).toString('base64url')}`;
+}
+
 export function createRun(store: Store, run: NewRun): Promise<'created' | 'exists' | 'conflict' | 'stopped'> {
-  const uid = `r${randomBytes(11).toString('base64url')}`;
   return store.run(
     CREATE,
     run.id,
-    uid,
+    newUid(),
     run.agent,
     run.goal,
     run.context,

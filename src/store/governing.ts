@@ -55,23 +55,16 @@ export function decideCall(
 const CANCEL = script(
   'always',
   /* lua */ `
-  local id, operation, message, queuePrefix = unpack(ARGV)
+  local id, operation, message = unpack(ARGV)
   local run = load(id)
   if not run or hasEnded(run) or isResent(operation) then return end
   remember(operation)
   redis.call('HDEL', run.key, 'resume')
-
-  -- An owner without BullMQ's lock is dead or frozen, and there may be no other worker to notice.
-  if run.owner and redis.call('EXISTS', queuePrefix .. run.agent .. ':' .. run.job .. ':lock') == 1 then
-    redis.call('HSETNX', run.key, 'cancel', message)
-    redis.call('PUBLISH', P .. 'cancels', run.owner)
-  else
-    finish(run, 'cancelled', 'cancelled', message)
-  end`,
+  if not interrupt(run, message) then finish(run, 'cancelled', 'cancelled', message) end`,
 );
 
 export async function cancelRun(store: Store, id: string, message: string): Promise<void> {
-  await store.run(CANCEL, id, crypto.randomUUID(), message, store.queuePrefix);
+  await store.run(CANCEL, id, crypto.randomUUID(), message);
 }
 
 export async function isCancelled(store: Store, id: string): Promise<boolean> {

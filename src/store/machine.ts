@@ -38,7 +38,7 @@ import { RUN_ROW } from './run-row.ts';
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, lease:<chore>    the storage format, the last stamp given out, and who does a chore
  *
- * `caps.ts`, `pacing.ts`, `tool-limits.ts` and `backlogs/` list their own keys.
+ * `caps.ts`, `children.ts`, `pacing.ts`, `tool-limits.ts` and `backlogs/` list their own keys.
  *
  * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels`, `outbox` and `tended`.
  */
@@ -48,18 +48,22 @@ local CONTINUATION, NEW_GOAL, BEHIND_NEW_GOALS = 0, 1, 2
 
 local function load(id)
   local v = redis.call('HMGET', P .. 'run:' .. id, 'uid', 'agent', 'status', 'reason', 'order', 'turn', 'job',
-    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog')
+    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog', 'parent')
   if not v[1] then return nil end
   return {
     id = id, key = P .. 'run:' .. id, uid = v[1], agent = v[2], status = v[3], reason = v[4] or '', order = v[5],
     turn = tonumber(v[6]) or 0, job = v[7], priority = v[8], due = tonumber(v[9]) or 0, owner = v[10],
     crashes = tonumber(v[11]) or 0, signals = tonumber(v[12]) or 0, steps = tonumber(v[13]) or 0,
-    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17],
+    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17], parent = v[18],
   }
 end
 
 local function hasEnded(run)
   return run.status ~= 'queued' and run.status ~= 'running' and run.status ~= 'waiting'
+end
+
+local function needsPerson(run)
+  return run.status == 'waiting' and (${NEEDS_A_PERSON.map((reason) => `run.reason == '${reason}'`).join(' or ')})
 end
 
 -- Microseconds, never the same twice, so that a stamp can be a cursor.
@@ -119,13 +123,18 @@ end
 
 -- Follows the status note, whose place in the journal is the webhook's sequence.
 local function recordWebhook(run)
-  local needsPerson = ${NEEDS_A_PERSON.map((reason) => `run.reason == '${reason}'`).join(' or ')}
-  local event = hasEnded(run) and 'run.ended' or needsPerson and 'run.needs_person'
+  local event = not run.parent and (hasEnded(run) and 'run.ended' or needsPerson(run) and 'run.needs_person')
   if not event or not hasWebhooks() then return end
   local sequence = redis.call('LLEN', P .. 'journal:' .. run.id) - 1
   local id = 'msg_' .. run.uid .. '_' .. sequence
   queueWebhook(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', cjson.encode(runRow(run.id)))
   redis.call('SADD', P .. 'webhooks:' .. run.id, id)
+end
+
+local function reasonToAwait(parent)
+  local reason = redis.call('HVALS', P .. 'needy:' .. parent.id)[1]
+  if reason then return reason, 'One of its sub-agents needs a person.' end
+  return 'children', 'Its sub-agents are at work.'
 end
 
 local function setStatus(run, status, reason, message, detail)
@@ -145,6 +154,19 @@ local function setStatus(run, status, reason, message, detail)
   note(run, 'status', fields)
   recordWebhook(run)
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
+  if not run.parent then return end
+
+  -- A parent that waits for its children says so when one of them needs a person.
+  local needy = P .. 'needy:' .. run.parent
+  local changed = needsPerson(run) and redis.call('HSET', needy, run.id, reason) or redis.call('HDEL', needy, run.id)
+  local parent = (changed == 1 or needsPerson(run)) and load(run.parent)
+  if parent and parent.status == 'waiting' and redis.call('HGET', parent.key, 'awaits') == 'children' then
+    setStatus(parent, 'waiting', reasonToAwait(parent))
+  end
+end
+
+local function jobKey(run)
+  return 'bull:' .. string.sub(P, 1, -2) .. '-steps-' .. run.agent .. ':' .. run.job
 end
 
 -- Has the caller add the job that the run names. Adding it twice is harmless.
@@ -172,7 +194,17 @@ local function dropJob(run)
   redis.call('ZREM', P .. 'confirmed', run.id)
 end
 
+local function create(run, goal, context, priority)
+  run.key, run.order, run.turn, run.steps = P .. 'run:' .. run.id, stamp(), 0, 0
+  redis.call('HSET', run.key, 'uid', run.uid, 'agent', run.agent, 'order', run.order, 'context', context)
+  note(run, 'goal', ',"goal":' .. goal)
+  setStatus(run, 'queued')
+  nameJob(run, priority)
+end
+
 local function park(run, reason, message, forMs)
+  redis.call('HSET', run.key, 'awaits', reason)
+  if reason == 'children' then reason, message = reasonToAwait(run) end
   setStatus(run, 'waiting', reason, message)
   if forMs then nameJob(run, CONTINUATION, now() + forMs) else dropJob(run) end
 end
@@ -180,7 +212,7 @@ end
 -- Something that the run may be waiting for has happened. A step under way learns of it when it commits.
 local function wake(run)
   redis.call('HINCRBY', run.key, 'signals', 1)
-  if run.status ~= 'waiting' or run.reason == 'retry' then return end
+  if run.status ~= 'waiting' or run.reason == 'retry' or run.reason == 'sleep' then return end
   setStatus(run, 'queued')
   nameJob(run, CONTINUATION)
 end
@@ -195,6 +227,30 @@ local function addActivity(field, amount)
 end
 
 ${ACCOUNTS}
+
+-- A child's cost goes to every run above it, and the last to end wakes its parent.
+local function reportToParent(run)
+  local totals, reported = unpack(redis.call('HMGET', run.key, 'totals', 'reportedUsd'))
+  local usd = totals and tonumber(cjson.decode(totals).costUsd) or 0
+  redis.call('HSET', run.key, 'reportedUsd', usd)
+  local above = run.parent
+  while above do
+    redis.call('HINCRBYFLOAT', P .. 'run:' .. above, 'childrenUsd', usd - (reported or 0))
+    above = redis.call('HGET', P .. 'run:' .. above, 'parent')
+  end
+  redis.call('SREM', P .. 'working:' .. run.parent, run.id)
+  local parent = redis.call('EXISTS', P .. 'working:' .. run.parent) == 0 and load(run.parent)
+  if parent and not hasEnded(parent) then wake(parent) end
+end
+
+-- Has a run that a worker is stepping end at its next write. False if nobody is, so that it can end at once.
+local function interrupt(run, message)
+  -- An owner without BullMQ's lock is dead or frozen, and there may be no other worker to notice.
+  if not run.owner or redis.call('EXISTS', jobKey(run) .. ':lock') == 0 then return false end
+  redis.call('HSETNX', run.key, 'cancel', message)
+  redis.call('PUBLISH', P .. 'cancels', run.owner)
+  return true
+end
 
 local function finish(run, status, reason, message, detail)
   for _, field in ipairs(run.open and redis.call('HKEYS', P .. 'step:' .. run.id) or {}) do
@@ -213,9 +269,15 @@ local function finish(run, status, reason, message, detail)
   redis.call('HINCRBY', P .. 'meters', 'outcomes|' .. run.agent .. '|' .. status .. '|' .. reason, 1)
   addActivity('ended', 1)
   if status == 'failed' then addActivity('failed', 1) end
-  if status == 'failed' then addDeadLetter(run.id, run.agent, reason)
+  if run.parent then reportToParent(run)
+  elseif status == 'failed' then addDeadLetter(run.id, run.agent, reason)
   elseif not run.backlog then redis.call('ZADD', P .. 'ended', now(), run.id) end
   if run.backlog then closeRow(run, message) end
+
+  for _, id in ipairs(status == 'cancelled' and redis.call('SMEMBERS', P .. 'working:' .. run.id) or {}) do
+    local child = load(id)
+    if not interrupt(child, 'Its parent was cancelled.') then finish(child, status, reason, 'Its parent was cancelled.') end
+  end
 end
 
 -- finish() has already reset the counts that the limits use.
@@ -223,6 +285,7 @@ local function reopen(run)
   removeDeadLetter(run.id, run.agent, run.reason)
   redis.call('ZREM', P .. 'ended', run.id)
   redis.call('HDEL', run.key, 'output', 'unresolved')
+  if run.parent then redis.call('SADD', P .. 'working:' .. run.parent, run.id) end
   if run.backlog then redis.call('SADD', P .. 'open:' .. run.backlog, run.id) end
   setStatus(run, 'queued')
   nameJob(run, NEW_GOAL)

@@ -7,7 +7,7 @@ import { script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | null;
-type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, string[]];
+type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, Text, Text, Text, string[]];
 
 const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`);
 
@@ -17,7 +17,8 @@ export async function readRun(store: Store, id: string): Promise<Run | undefined
 }
 
 export function toRun(id: string, row: Row): Run {
-  const [agent, status, reason, message, order, updated, totals, output, unresolved, unread, pending] = row;
+  const [agent, status, reason, message, order, updated, totals, output, unresolved, unread, ...family] = row;
+  const [parentId, children, childrenUsd, pending] = family;
   const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
   return {
     id,
@@ -32,13 +33,19 @@ export function toRun(id: string, row: Row): Run {
       .sort((a, b) => a.order - b.order)
       .map(({ order: _order, ...call }) => call),
     unread: Number(unread),
+    parentId,
+    children: Number(children),
     steps,
     toolErrors,
     usage: { ...usage },
-    costUsd,
+    costUsd: withChildren(costUsd, childrenUsd),
     createdAt: timeOfStamp(order),
     updatedAt: new Date(Number(updated)).toISOString(),
   };
+}
+
+function withChildren(ownUsd: number | null, childrenUsd: Text): number | null {
+  return ownUsd === null || !childrenUsd ? ownUsd : Number((ownUsd + Number(childrenUsd)).toFixed(10));
 }
 
 export function timeOfStamp(stamp: string | number): string {
@@ -143,7 +150,7 @@ const ENDINGS = script(
   local rows = {}
   for i, id in ipairs(ARGV) do
     local key = P .. 'run:' .. id
-    rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output')
+    rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output', 'childrenUsd')
       or purgedRow(id)
   end
   return rows`,
@@ -151,11 +158,17 @@ const ENDINGS = script(
 
 /** Where each of many runs stands, in one round trip. */
 export async function readEndings(store: Store, ids: string[]): Promise<(Ending | undefined)[]> {
-  const rows = await store.run<([Status, Reason, string, string | null, string | null] | null)[]>(ENDINGS, ...ids);
+  const rows = await store.run<([Status, Reason, string, Text, Text, Text] | null)[]>(ENDINGS, ...ids);
   return rows.map((row) => {
     if (!row) return undefined;
-    const [status, reason, message, totals, output] = row;
+    const [status, reason, message, totals, output, childrenUsd] = row;
     const { costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
-    return { status, reason: reason || null, message: message || null, costUsd, output: output && JSON.parse(output) };
+    return {
+      status,
+      reason: reason || null,
+      message: message || null,
+      costUsd: withChildren(costUsd, childrenUsd),
+      output: output && JSON.parse(output),
+    };
   });
 }

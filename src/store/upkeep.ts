@@ -24,13 +24,13 @@ export async function releaseLease(store: Store, chore: string, workerId: string
 const CHECK_JOBS = script(
   'always',
   /* lua */ `
-  local set, ageMs, most, queuePrefix = unpack(ARGV)
+  local set, ageMs, most = unpack(ARGV)
   local ids = redis.call('ZRANGE', P .. set, '-inf', now() - ageMs, 'BYSCORE', 'LIMIT', 0, most)
   for _, id in ipairs(ids) do
     local run = load(id)
     redis.call('ZREM', P .. set, id)
     if run and run.job then
-      local exists = redis.call('EXISTS', queuePrefix .. run.agent .. ':' .. run.job) == 1
+      local exists = redis.call('EXISTS', jobKey(run)) == 1
       if not exists then requestJob(run) end
       redis.call('ZADD', P .. (exists and 'confirmed' or 'unconfirmed'), now(), id)
     end
@@ -49,13 +49,7 @@ export async function restoreJobs(
   set: 'unconfirmed' | 'confirmed',
   ageMs: number,
 ): Promise<{ checked: number; restored: number }> {
-  const [checked, restored] = await store.run<[number, number]>(
-    CHECK_JOBS,
-    set,
-    ageMs,
-    JOBS_A_CHECK,
-    store.queuePrefix,
-  );
+  const [checked, restored] = await store.run<[number, number]>(CHECK_JOBS, set, ageMs, JOBS_A_CHECK);
   return { checked, restored };
 }
 
@@ -63,6 +57,13 @@ export async function restoreJobs(
 export const DELETE_RUN = /* lua */ `${DROP_LETTER}
   local KEY_KEPT_MS = 90 * 24 * 3600 * 1000
   local function delete(run)
+    for _, id in ipairs(redis.call('LRANGE', P .. 'children:' .. run.id, 0, -1)) do
+      local child = load(id)
+      -- Only under a parent that failed can one still be at work.
+      if child and not hasEnded(child) then finish(child, 'cancelled', 'cancelled') end
+      if child then delete(child) end
+    end
+    redis.call('UNLINK', P .. 'cap:children:' .. run.uid)
     local writes = redis.call('HGETALL', P .. 'writes:' .. run.id)
     for i = 1, #writes, 2 do
       local entry = P .. 'write:' .. writes[i]
@@ -83,7 +84,7 @@ export const DELETE_RUN = /* lua */ `${DROP_LETTER}
     index(run, -1)
     redis.call('ZREM', P .. 'ended', run.id)
     if run.status == 'failed' then removeDeadLetter(run.id, run.agent, run.reason) end
-    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:' }) do redis.call('UNLINK', P .. kind .. run.id) end
+    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:', 'children:', 'working:', 'needy:' }) do redis.call('UNLINK', P .. kind .. run.id) end
   end`;
 
 const EXPIRE = script(

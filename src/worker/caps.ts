@@ -7,7 +7,8 @@ import { priceInBatch } from '../model/cost.ts';
 import { requestBody } from '../model/request.ts';
 import { poolRequest } from '../store/backlogs/batches.ts';
 import { backlogScope } from '../store/backlogs/record.ts';
-import { type Cap, dayScope, reserve, type Settlement, settleCall } from '../store/caps.ts';
+import type { Cap } from '../store/cap.ts';
+import { dayScope, reserve, type Settlement, settleCall } from '../store/caps.ts';
 import type { Claimed } from '../store/claim.ts';
 import type { Store } from '../store/store.ts';
 import { fullTokens, unpriced } from './run-limit.ts';
@@ -27,8 +28,7 @@ const IN_BATCH: Answer = { kind: 'wait', reason: 'batch', message: 'Its call is 
  */
 export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scope): Model {
   const { claim, backlog, counts } = claimed;
-  const caps: Cap[] = [];
-  if (backlog) caps.push({ scope: backlogScope(backlog.name) });
+  const caps = capsOf(claimed);
   if (dailyUsd !== undefined) caps.push({ scope: dayScope(), limitUsd: dailyUsd });
   if (caps.length === 0) return model;
   const group = backlog ? backlogScope(backlog.name) : `agent:${agent.name}`;
@@ -48,7 +48,7 @@ export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scop
       }
 
       const bound = boundCost(question);
-      if (!bound) return unpriced(question);
+      if (!bound) return caps.every(({ byDefault }) => byDefault) ? model.ask(question, signal) : unpriced(question);
       if (signal.aborted) return { kind: 'interrupted' };
       const discount = backlog?.inBatch ? BATCH_DISCOUNT : 1;
       const id = randomBytes(12).toString('base64url');
@@ -77,6 +77,11 @@ export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scop
       return unlessCutShort(blame(answer), sized.maxTokens, question, counts);
     },
   };
+}
+
+/** Those that a run passes on to its children. */
+export function capsOf({ caps, backlog }: Claimed): Cap[] {
+  return backlog ? [{ scope: backlogScope(backlog.name) }] : [...caps];
 }
 
 /** A reply that our own sizing cut is asked for again in full, and uses no attempt. */
@@ -117,6 +122,8 @@ function waitForCalls(aboutMs: number): Answer {
 
 function waitForMoney(scope: string): Answer {
   const [kind, name] = scope.split(':');
+  if (kind === 'children')
+    return { kind: 'rejected', reason: 'max_usd', message: "Its parent's dollar limit is spent." };
   if (kind === 'backlog') {
     return {
       kind: 'wait',

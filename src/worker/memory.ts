@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Agent, Prompt } from '../agent/agent.ts';
 import { History } from '../loop/history.ts';
 import type { Binding } from '../loop/ports.ts';
-import type { Claim, Claimed } from '../store/claim.ts';
+import type { Claimed } from '../store/claim.ts';
 import { readPrompt } from '../store/fleet.ts';
 import { readJournal } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
@@ -38,8 +38,11 @@ export class Memory {
     return last && overlap?.equals(last) ? extend(history, newer) : extend(new History(), await read(0));
   }
 
-  keep(claim: Claim, history: History, committed: Buffer[]): void {
-    this.#histories.set(claim.uid, { history: extend(history, committed), tip: claim.id });
+  keep({ claim, journal }: Claimed, history: History, committed: Buffer[]): void {
+    this.#histories.set(claim.uid, {
+      history: extend(history, committed),
+      tip: committed.length > 0 ? claim.id : journal.tip,
+    });
   }
 
   async binding({ frozen }: Claimed, agent: Agent): Promise<Binding> {

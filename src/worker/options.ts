@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Agent, isAgent, refuseSharedNames } from '../agent/agent.ts';
+import { withSubagents } from '../agent/subagent.ts';
 import { type ConnectOptions, connectSchema } from '../client/options.ts';
 import type { AnthropicClient, ClaudeOptions } from '../model/claude.ts';
 import { pricedModel } from '../model/models.ts';
@@ -36,7 +37,12 @@ const agentSchema = z
   });
 
 const workerSchema = connectSchema.extend({
-  agents: z.array(agentSchema).min(1, 'give at least one agent').superRefine(refuseSharedNames('agent')),
+  agents: z
+    .array(agentSchema)
+    .min(1, 'give at least one agent')
+    .superRefine(refuseSharedNames('agent'))
+    .transform(withSubagents)
+    .pipe(z.array(agentSchema)),
   concurrency: z.int().positive().default(32),
   lockMs: durationSchema.min(500).default(15_000),
   retryMs: durationSchema.default(30 * 60_000),

@@ -12,6 +12,8 @@ export interface RunLimit {
   totals: Totals & { unseenUsd?: number };
   /** Calls that a dead worker may have made, and that have not been counted yet. */
   lostCalls: number;
+  /** What its sub-agents have spent, or may have. */
+  childrenUsd: number;
 }
 
 /**
@@ -20,7 +22,7 @@ export interface RunLimit {
  */
 export function withRunLimit(model: Model, limit: RunLimit): Model {
   const { totals, maxUsd = DEFAULT_MAX_USD } = limit;
-  const leftUsd = (): number => maxUsd - (totals.costUsd ?? 0) - (totals.unseenUsd ?? 0);
+  const leftUsd = (): number => leftForChildren(limit) - limit.childrenUsd;
   const countUnseen = (usd: number): void => {
     totals.unseenUsd = (totals.unseenUsd ?? 0) + usd;
   };
@@ -35,7 +37,12 @@ export function withRunLimit(model: Model, limit: RunLimit): Model {
         if (lostTokens > 0) countUnseen(bound.inputUsd + lostTokens * bound.usdPerOutputToken);
       }
       const maxTokens = affordable(question, bound, leftUsd());
-      if (maxTokens === 0) return { kind: 'rejected', reason: 'max_usd', message: explain(maxUsd, totals) };
+      if (maxTokens === 0)
+        return {
+          kind: 'rejected',
+          reason: 'max_usd',
+          message: explain(maxUsd, { ...totals, costUsd: (totals.costUsd ?? 0) + limit.childrenUsd }),
+        };
 
       const answer = await model.ask({ ...question, maxTokens }, signal);
       if (answer.kind !== 'reply') {
@@ -44,10 +51,15 @@ export function withRunLimit(model: Model, limit: RunLimit): Model {
       }
       const cutByLimit = answer.reply.stopReason === 'max_tokens' && maxTokens < fullTokens(question);
       if (!cutByLimit) return answer;
-      const spent = { ...totals, costUsd: (totals.costUsd ?? 0) + (answer.reply.costUsd ?? 0) };
+      const spent = { ...totals, costUsd: (totals.costUsd ?? 0) + (answer.reply.costUsd ?? 0) + limit.childrenUsd };
       return { kind: 'rejected', reason: 'max_usd', message: explain(maxUsd, spent), partial: answer.reply };
     },
   };
+}
+
+/** The limit, less the run's own spending. */
+export function leftForChildren({ maxUsd = DEFAULT_MAX_USD, totals }: RunLimit): number {
+  return maxUsd - (totals.costUsd ?? 0) - (totals.unseenUsd ?? 0);
 }
 
 /** The most tokens that the reply can have; 0 if the call is not worth making. */

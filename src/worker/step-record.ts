@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent.ts';
 import type { StepRecord } from '../loop/ports.ts';
+import { type Allowance, startChild } from '../store/children.ts';
 import type { Claim } from '../store/claim.ts';
 import { type Progress, saveOutcomes, saveReply } from '../store/commit.ts';
 import { liveWorkers } from '../store/fleet.ts';
@@ -15,10 +16,20 @@ interface Parts {
   writing: Set<string>;
   gates: ToolGates;
   progress(): Progress;
+  allowance(): Allowance;
 }
 
 /** The store, as one claimed step sees it. */
-export function stepRecord({ store, claim, agent, controller, writing, gates, progress }: Parts): StepRecord {
+export function stepRecord({
+  store,
+  claim,
+  agent,
+  controller,
+  writing,
+  gates,
+  progress,
+  allowance,
+}: Parts): StepRecord {
   const heed = ({ cancelled }: { cancelled: boolean }): void => {
     if (cancelled) controller.abort();
   };
@@ -39,6 +50,7 @@ export function stepRecord({ store, claim, agent, controller, writing, gates, pr
     },
     forgetWrite: (write) => forgetWrite(store, claim, write),
     enterTool: (tool, patienceMs) => gates.enter(tool, patienceMs, controller.signal),
+    startChild: (request) => startChild(store, claim, request, allowance()),
     async anotherWorkerHas(tool) {
       const served = (await liveWorkers(store)).flatMap(({ agents }) => agents);
       return served.some(({ name, tools }) => name === agent.name && tools.includes(tool));

@@ -3,18 +3,21 @@ import { detailOf } from '../loop/call-errors.ts';
 import { encode } from '../loop/history.ts';
 import type { ClaimedStep, Next, StepOutcome } from '../loop/ports.ts';
 import { runStep } from '../loop/step.ts';
+import { windowOf } from '../model/models.ts';
 import { isToolUse } from '../run/content.ts';
 import { entryKind } from '../run/journal.ts';
+import { readSpending } from '../store/caps.ts';
+import { type Allowance, childrenScope } from '../store/children.ts';
 import type { Claimed } from '../store/claim.ts';
 import { commitStep, Fenced, type Progress } from '../store/commit.ts';
 import { RedisFault } from '../store/faults.ts';
 import type { Store } from '../store/store.ts';
-import { withCaps } from './caps.ts';
+import { capsOf, withCaps } from './caps.ts';
 import type { Memory } from './memory.ts';
 import type { Meter } from './meter.ts';
 import type { WorkerSettings } from './options.ts';
 import type { Pacer } from './pacing.ts';
-import { DEFAULT_MAX_USD, type RunLimit, withRunLimit } from './run-limit.ts';
+import { DEFAULT_MAX_USD, leftForChildren, type RunLimit, withRunLimit } from './run-limit.ts';
 import { logStep } from './step-log.ts';
 import { stepRecord } from './step-record.ts';
 import type { ToolGates } from './tool-gates.ts';
@@ -79,6 +82,7 @@ async function runAndCommit(
   const step: ClaimedStep = {
     runId: claim.runId,
     uid: claim.uid,
+    rootUid: claimed.rootUid,
     namespace: store.namespace,
     agent,
     context,
@@ -90,7 +94,15 @@ async function runAndCommit(
     totals,
     counts,
   };
-  const limit: RunLimit = { maxUsd: dollarLimit(agent, limits), totals, lostCalls };
+  const scope = childrenScope(claim.uid);
+  const childrenUsd = claimed.hasChildren
+    ? Object.values(await readSpending(store, scope)).reduce((sum, usd) => sum + usd)
+    : 0;
+  const limit: RunLimit = { maxUsd: dollarLimit(agent, limits), totals, lostCalls, childrenUsd };
+  const allowance = (): Allowance => ({
+    caps: capsOf(claimed),
+    own: { scope, limitUsd: leftForChildren(limit), byDefault: limit.maxUsd === undefined },
+  });
 
   const progress = (): Progress => {
     const { prompt, model, effort } = step.binding;
@@ -105,11 +117,20 @@ async function runAndCommit(
       unbatched: wasBatched && !claimed.batched,
     };
   };
-  const record = stepRecord({ store, claim, agent, controller, writing: ports.writing, gates: ports.gates, progress });
+  const record = stepRecord({
+    store,
+    claim,
+    agent,
+    controller,
+    writing: ports.writing,
+    gates: ports.gates,
+    progress,
+    allowance,
+  });
   const paced = ports.pacer.pacing(trace.model, claimed, agent.name);
   const capped = withCaps(paced, { store, claimed, agent, dailyUsd: ports.dailyUsd });
   const model = withRunLimit(meter.watching(capped, agent.name), limit);
-  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs }).finally(() =>
+  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs, windowOf }).finally(() =>
     ports.writing.delete(claim.id),
   );
 
@@ -117,7 +138,9 @@ async function runAndCommit(
   const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
   const inbox = inboxState(step, outcome);
   const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, { ...progress(), inbox });
-  if (next.kind === 'continue' && append) memory.keep(claim, step.history, entries);
+  const comesBackSoon =
+    next.kind !== 'end' && (next.kind !== 'wait' || next.forMs !== undefined || next.reason === 'children');
+  if (comesBackSoon) memory.keep(claimed, step.history, entries);
 
   logStep(settings.logger, step, { next, append });
   // Only names that the agent has: any other is the model's text.
