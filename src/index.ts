@@ -1,4 +1,5 @@
 export { type Agent, type AgentDefinition, defineAgent, type Effort, type Price } from './agent/agent.ts';
+export type { Schedule } from './agent/schedule.ts';
 export { type SubagentOptions, subagent } from './agent/subagent.ts';
 export {
   type CallContext,

@@ -5,6 +5,7 @@ import { durationSchema, nameSchema } from '../run/names.ts';
 import { ESCALATE } from './escalate.ts';
 import { outputSchema } from './output.ts';
 import { READ_RESULT } from './read-result.ts';
+import { type Schedule, scheduleSchema } from './schedule.ts';
 import { hook, zodSchema } from './schema.ts';
 import type { Awaitable, RunContext, Tool, ToolSpec } from './tool.ts';
 
@@ -50,6 +51,10 @@ export interface AgentDefinition<Goal = unknown, Output = unknown> {
   effort?: Effort;
   /** The model's price. Default: the published one, if this version knows it. */
   price?: Price;
+  /** Goals that the fleet gives the agent by the clock. Default: none. */
+  schedules?: readonly Schedule[];
+  /** The most runs of one group that are under way, waiting ones included. Default: no limit. */
+  groupConcurrency?: number;
 }
 
 export interface Agent<Goal = unknown, Output = unknown> extends AgentDefinition<Goal, Output> {
@@ -96,6 +101,8 @@ const agentSchema = z
     hookTimeoutMs: durationSchema.default(30_000),
     effort: z.enum(EFFORTS).optional(),
     price: z.strictObject({ input: usd, output: usd, cacheRead: usd.optional() }).optional(),
+    schedules: z.array(scheduleSchema).optional(),
+    groupConcurrency: z.int().positive().optional(),
     // So that an agent can be made from another, by spreading it.
     prompt: z.object({ version: z.string() }, 'the system prompt goes in "system"').optional(),
   })

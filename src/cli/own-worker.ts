@@ -25,6 +25,8 @@ export async function startOwnWorker(
     retentionMs,
     dailyUsd,
     backlogs,
+    // A worker that a command brings for its own work starts none by the clock.
+    schedules: backlogs === 'all',
     apiKey,
     baseUrl,
     ...(await loadConfig(settings.jobs)),

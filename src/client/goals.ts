@@ -4,7 +4,7 @@ import { fingerprint, type Json, type JsonObject, nestsTooDeep, stringify } from
 import { formatBytes, LIMITS } from '../run/limits.ts';
 import { durationSchema, nameSchema, runIdSchema } from '../run/names.ts';
 import { producersTraceparent } from '../run/traceparent.ts';
-import { createRun, type Membership } from '../store/create.ts';
+import { createRun, type Membership, type Start } from '../store/create.ts';
 import type { Store } from '../store/store.ts';
 
 export interface Goal {
@@ -19,6 +19,12 @@ export interface Goal {
   maxUsd?: number;
   /** Lowers how long this run may work. */
   timeoutMs?: number;
+  /** The run waits this long before it queues. Default: 0. */
+  delayMs?: number;
+  /** Or until this time, in ISO 8601 with an offset. One in the past means now. */
+  runAt?: string;
+  /** Whose goal it is, such as a tenant. An agent's groups share its workers fairly. */
+  group?: string;
   /** The W3C trace that the run continues. A malformed one is ignored. Default: the active span's. */
   traceparent?: string;
 }
@@ -29,6 +35,8 @@ export interface Enqueued {
   created: boolean;
 }
 
+const LONGEST_DELAY_MS = 3653 * 24 * 3_600_000;
+
 export const goalSchema = z.strictObject({
   agent: nameSchema,
   goal: z.unknown().refine((goal) => goal != null && (typeof goal !== 'string' || /\S/.test(goal)), 'it is empty'),
@@ -36,6 +44,12 @@ export const goalSchema = z.strictObject({
   context: z.record(z.string(), z.unknown(), 'expected a JSON object').optional(),
   maxUsd: z.number().positive().optional(),
   timeoutMs: durationSchema.optional(),
+  delayMs: z.int().nonnegative().max(LONGEST_DELAY_MS, 'use at most ten years').optional(),
+  runAt: z.iso
+    .datetime({ offset: true, abort: true, error: 'use ISO 8601 with an offset, such as "2030-01-31T09:00:00+01:00"' })
+    .refine((time) => Date.parse(time) - Date.now() <= LONGEST_DELAY_MS, 'use a time within ten years')
+    .optional(),
+  group: runIdSchema.optional(),
   traceparent: z
     .preprocess((given) => (typeof given === 'string' ? given : undefined), z.string().optional())
     .optional(),
@@ -57,12 +71,22 @@ export async function enqueue(store: Store, request: Goal, row?: Membership): Pr
     fingerprint: same,
     limits: { maxUsd, timeoutMs },
     traceparent: producersTraceparent(given.traceparent),
+    group: given.group,
+    start: startOf(given),
     row,
   });
   if (outcome === 'stopped') throw new StepherdError('conflict', `The backlog "${row?.name}" has been stopped.`);
   if (outcome !== 'conflict') return { id, created: outcome === 'created' };
   const message = `The id ${JSON.stringify(id)} already names a run with another agent, goal or context: use a new id.`;
   throw new StepherdError('conflict', message, { fields: ['id'] });
+}
+
+function startOf({ delayMs, runAt }: Pick<Goal, 'delayMs' | 'runAt'>): Start | undefined {
+  if (runAt === undefined) return delayMs ? { afterMs: delayMs } : undefined;
+  if (delayMs === undefined) return { atMs: Date.parse(runAt) };
+  throw new StepherdError('invalid', 'The goal has both delayMs and runAt: give one.', {
+    fields: ['delayMs', 'runAt'],
+  });
 }
 
 export function serialise(field: string, value: unknown, mostBytes: number): string {

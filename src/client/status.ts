@@ -4,6 +4,7 @@ import { dayScope, readSpending, type Spending } from '../store/caps.ts';
 import { groupDeadLetters } from '../store/dead-letters.ts';
 import { type Hold, liveWorkers, takeCensus, type WorkerInfo } from '../store/fleet.ts';
 import { countUnclaimedGoals } from '../store/goals-queue.ts';
+import { type InstalledSchedule, listSchedules } from '../store/schedules.ts';
 import type { Store } from '../store/store.ts';
 
 export interface FleetStatus {
@@ -13,6 +14,8 @@ export interface FleetStatus {
   workers: WorkerInfo[];
   /** Models that no worker calls for now, after a rate limit or in an outage. */
   holds: Hold[];
+  /** Soonest first. */
+  schedules: Omit<InstalledSchedule, 'hasJob'>[];
   /** Jobs in the goals queue that are not runs yet. Any worker or server takes them in. */
   unclaimedGoals: number;
   /** In all, which includes rejected goals that name none of `agents`. */
@@ -35,12 +38,13 @@ export interface AgentStatus {
 }
 
 export async function readStatus(store: Store): Promise<FleetStatus> {
-  const [{ counts, paused, holds }, workers, groups, unclaimedGoals, today] = await Promise.all([
+  const [{ counts, paused, holds }, workers, groups, unclaimedGoals, today, installed] = await Promise.all([
     takeCensus(store),
     liveWorkers(store),
     groupDeadLetters(store),
     countUnclaimedGoals(store),
     readSpending(store, dayScope()),
+    listSchedules(store),
   ]);
   const served = workers.flatMap((worker) => worker.agents);
   const pausedByName = [...paused].filter(([agent, flag]) => flag && agent !== '*').map(([agent]) => agent);
@@ -63,7 +67,17 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
   });
   const caps = workers.flatMap(({ dailyUsd }) => dailyUsd ?? []);
   const dailyCap = caps.length > 0 ? { maxUsd: Math.min(...caps), ...today } : null;
-  return { namespace: store.namespace, agents, workers, holds, unclaimedGoals, deadLetters: sum(groups), dailyCap };
+  const schedules = installed.map(({ hasJob: _hasJob, ...schedule }) => schedule);
+  return {
+    namespace: store.namespace,
+    agents,
+    workers,
+    holds,
+    schedules,
+    unclaimedGoals,
+    deadLetters: sum(groups),
+    dailyCap,
+  };
 }
 
 export function describeDailyCap({ maxUsd, spentUsd, lostUsd }: NonNullable<FleetStatus['dailyCap']>): string {

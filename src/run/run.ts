@@ -17,6 +17,7 @@ export type WaitReason =
   | 'batch'
   | 'paused'
   | 'children'
+  | 'delayed'
   | 'sleep';
 export type EndReason =
   | 'end_turn'
@@ -91,6 +92,8 @@ export const NO_TOTALS: Readonly<Totals> = { steps: 0, toolErrors: 0, usage: NO_
 export interface Run extends Totals {
   id: string;
   agent: string;
+  /** The group that its goal named. */
+  group: string | null;
   status: Status;
   /** Why it waits or ended. */
   reason: Reason | null;

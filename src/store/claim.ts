@@ -92,6 +92,7 @@ const CLAIM = script(
   end
   if redis.call('GET', lockKey) ~= token then return { 'lost' } end
   if run.due > 0 and run.due > now() then return { 'early', run.due - now() } end
+  if not mayBegin(run) then return { 'stale' } end
 
   local frozenModel, restart, unread, inbox, request, live =
     unpack(redis.call('HMGET', run.key, 'model', 'restart', 'unread', 'inbox', 'request', 'live'))

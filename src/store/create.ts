@@ -13,8 +13,13 @@ export interface NewRun {
   fingerprint: string;
   limits: { maxUsd?: number; timeoutMs?: number };
   traceparent?: string;
+  group?: string;
+  start?: Start;
   row?: Membership;
 }
+
+/** When a run is to queue. A delay is counted on Redis's clock. */
+export type Start = { afterMs: number } | { atMs: number };
 
 /** The backlog of which a run is a row. */
 export interface Membership {
@@ -27,7 +32,7 @@ export interface Membership {
 const CREATE = script(
   'write',
   /* lua */ `
-  local id, uid, agent, goal, context, fingerprint, limits, traceparent, backlog, backlogUid, live = unpack(ARGV)
+  local id, uid, agent, goal, context, fingerprint, limits, traceparent, group, start, backlog, backlogUid, live = unpack(ARGV)
   local key = P .. 'run:' .. id
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')
   if found[1] == uid then return 'created' end
@@ -46,7 +51,11 @@ const CREATE = script(
   redis.call('HSET', key, 'fingerprint', fingerprint)
   if limits ~= '{}' then redis.call('HSET', key, 'limits', limits) end
   if traceparent ~= '' then redis.call('HSET', key, 'traceparent', traceparent) end
-  create({ id = id, uid = uid, agent = agent, backlog = backlog }, goal, context, NEW_GOAL)
+  if group ~= '' then redis.call('HSET', key, 'group', group) end
+  local delay = start ~= '' and cjson.decode(start)
+  if delay then delay.due = delay.atMs or now() + delay.afterMs end
+  local run = { id = id, uid = uid, agent = agent, backlog = backlog, group = group ~= '' and group }
+  create(run, goal, context, NEW_GOAL, delay and delay.due > now() and delay)
   return 'created'`,
 );
 
@@ -66,6 +75,12 @@ export function createRun(store: Store, run: NewRun): Promise<'created' | 'exist
     run.fingerprint,
     JSON.stringify(run.limits),
     run.traceparent ?? '',
+    run.group ?? '',
+    run.start ? JSON.stringify({ ...run.start, message: describe(run.start) }) : '',
     ...(run.row ? [run.row.name, run.row.uid, run.row.live ? 1 : 0] : []),
   );
+}
+
+function describe(start: Start): string {
+  return `It starts at ${new Date('atMs' in start ? start.atMs : Date.now() + start.afterMs).toISOString()}.`;
 }

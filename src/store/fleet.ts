@@ -23,6 +23,9 @@ export interface ServedAgent {
   active: number;
   /** Why this worker takes none of the agent's steps. */
   held?: string;
+  groupConcurrency?: number;
+  /** The ids of its schedules. Unset if this worker leaves schedules alone. */
+  schedules?: string[];
 }
 
 const BEAT = script(

@@ -8,7 +8,8 @@ const COUNT = script(
   local count = 0
   for _, list in ipairs({ 'wait', 'paused', 'active' }) do count = count + redis.call('LLEN', ARGV[1] .. list) end
   for _, set in ipairs({ 'prioritized', 'delayed' }) do count = count + redis.call('ZCARD', ARGV[1] .. set) end
-  return count`,
+  -- Each scheduler keeps the job of its next tick there.
+  return math.max(count - redis.call('ZCARD', ARGV[1] .. 'repeat'), 0)`,
 );
 
 export function countUnclaimedGoals(store: Store): Promise<number> {

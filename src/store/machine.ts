@@ -1,5 +1,6 @@
 import { NEEDS_A_PERSON } from '../run/run.ts';
 import { ACCOUNTS } from './accounts.ts';
+import { LINES } from './lines.ts';
 import { RUN_ROW } from './run-row.ts';
 
 /**
@@ -38,7 +39,7 @@ import { RUN_ROW } from './run-row.ts';
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, lease:<chore>    the storage format, the last stamp given out, and who does a chore
  *
- * `caps.ts`, `children.ts`, `pacing.ts`, `tool-limits.ts` and `backlogs/` list their own keys.
+ * `caps.ts`, `children.ts`, `lines.ts`, `schedules.ts`, `pacing.ts`, `tool-limits.ts` and `backlogs/` list their own keys.
  *
  * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels`, `outbox` and `tended`.
  */
@@ -48,13 +49,13 @@ local CONTINUATION, NEW_GOAL, BEHIND_NEW_GOALS = 0, 1, 2
 
 local function load(id)
   local v = redis.call('HMGET', P .. 'run:' .. id, 'uid', 'agent', 'status', 'reason', 'order', 'turn', 'job',
-    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog', 'parent')
+    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog', 'parent', 'group')
   if not v[1] then return nil end
   return {
     id = id, key = P .. 'run:' .. id, uid = v[1], agent = v[2], status = v[3], reason = v[4] or '', order = v[5],
     turn = tonumber(v[6]) or 0, job = v[7], priority = v[8], due = tonumber(v[9]) or 0, owner = v[10],
     crashes = tonumber(v[11]) or 0, signals = tonumber(v[12]) or 0, steps = tonumber(v[13]) or 0,
-    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17], parent = v[18],
+    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17], parent = v[18], group = v[19],
   }
 end
 
@@ -137,6 +138,8 @@ local function reasonToAwait(parent)
   return 'children', 'Its sub-agents are at work.'
 end
 
+local trackInGroup
+
 local function setStatus(run, status, reason, message, detail)
   reason, message = reason or '', message or ''
   if run.status == status and run.reason == reason then return end
@@ -153,6 +156,7 @@ local function setStatus(run, status, reason, message, detail)
   if detail then fields = fields .. ',"detail":' .. cjson.encode(detail) end
   note(run, 'status', fields)
   recordWebhook(run)
+  if run.group then trackInGroup(run) end
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
   if not run.parent then return end
 
@@ -194,12 +198,15 @@ local function dropJob(run)
   redis.call('ZREM', P .. 'confirmed', run.id)
 end
 
-local function create(run, goal, context, priority)
+${LINES}
+
+local function create(run, goal, context, priority, delay)
   run.key, run.order, run.turn, run.steps = P .. 'run:' .. run.id, stamp(), 0, 0
   redis.call('HSET', run.key, 'uid', run.uid, 'agent', run.agent, 'order', run.order, 'context', context)
   note(run, 'goal', ',"goal":' .. goal)
-  setStatus(run, 'queued')
-  nameJob(run, priority)
+  if not delay then return lineUp(run, priority) end
+  setStatus(run, 'waiting', 'delayed', delay.message)
+  nameJob(run, priority, delay.due)
 end
 
 local function park(run, reason, message, forMs)
@@ -212,7 +219,7 @@ end
 -- Something that the run may be waiting for has happened. A step under way learns of it when it commits.
 local function wake(run)
   redis.call('HINCRBY', run.key, 'signals', 1)
-  if run.status ~= 'waiting' or run.reason == 'retry' or run.reason == 'sleep' then return end
+  if run.status ~= 'waiting' or run.reason == 'retry' or run.reason == 'sleep' or run.reason == 'delayed' then return end
   setStatus(run, 'queued')
   nameJob(run, CONTINUATION)
 end
@@ -287,8 +294,7 @@ local function reopen(run)
   redis.call('HDEL', run.key, 'output', 'unresolved')
   if run.parent then redis.call('SADD', P .. 'working:' .. run.parent, run.id) end
   if run.backlog then redis.call('SADD', P .. 'open:' .. run.backlog, run.id) end
-  setStatus(run, 'queued')
-  nameJob(run, NEW_GOAL)
+  lineUp(run, NEW_GOAL)
 end
 
 -- The calls that are left of the open step will be closed, and not run.

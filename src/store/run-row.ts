@@ -12,5 +12,6 @@ local function runRow(id)
   local row = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved', 'unread', 'parent', 'children', 'childrenUsd')
   if not row[1] then return end
   row[14] = pendingCalls(id, {})
+  row[15] = redis.call('HGET', P .. 'run:' .. id, 'group')
   return row
 end`;

@@ -7,7 +7,7 @@ import { script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | null;
-type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, Text, Text, Text, string[]];
+type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, Text, Text, Text, string[], Text];
 
 const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`);
 
@@ -18,11 +18,12 @@ export async function readRun(store: Store, id: string): Promise<Run | undefined
 
 export function toRun(id: string, row: Row): Run {
   const [agent, status, reason, message, order, updated, totals, output, unresolved, unread, ...family] = row;
-  const [parentId, children, childrenUsd, pending] = family;
+  const [parentId, children, childrenUsd, pending, group] = family;
   const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
   return {
     id,
     agent,
+    group: group || null,
     status,
     reason: (reason as Reason) || null,
     message: message || null,

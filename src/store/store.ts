@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Queue } from 'bullmq';
+import { Queue, type QueueOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { StepherdError } from '../run/errors.ts';
 import type { Logger } from '../run/log.ts';
@@ -43,7 +43,7 @@ export class Store {
   readonly #owed = new Set<string>();
   #reconnecting?: Promise<void>;
   #closed = false;
-  readonly #queues = new Map<string, Queue<StepJob>>();
+  readonly #queues = new Map<string, Queue>();
 
   static async open(options: StoreOptions, role: Role): Promise<Store> {
     const store = new Store(await openRedis(options.redisUrl, role, `{${options.namespace}}`), options, role);
@@ -117,18 +117,27 @@ export class Store {
 
   /** An agent's steps queue. */
   queue(agent: string): Queue<StepJob> {
-    let queue = this.#queues.get(agent);
+    // Nothing reads BullMQ's events, which would otherwise keep ten thousand entries.
+    return this.#queue(this.queueName(agent), { streams: { events: { maxLen: 10 } } });
+  }
+
+  /** Its settings are the producers'. */
+  goalsQueue(): Queue {
+    return this.#queue(this.goalsQueueName, { skipMetasUpdate: true });
+  }
+
+  #queue(name: string, options: Partial<QueueOptions>): Queue {
+    let queue = this.#queues.get(name);
     if (queue) return queue;
-    queue = new Queue<StepJob>(this.queueName(agent), {
+    queue = new Queue(name, {
       connection: this.redis,
       // Without both of these, `add` hangs while Redis is down.
       skipWaitingForReady: true,
       skipVersionCheck: true,
-      // Nothing reads BullMQ's events, which would otherwise keep ten thousand entries.
-      streams: { events: { maxLen: 10 } },
+      ...options,
     });
     queue.on('error', () => {}); // the command that met it fails too
-    this.#queues.set(agent, queue);
+    this.#queues.set(name, queue);
     return queue;
   }
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from '../agent/agent.ts';
 import type { ServedAgent } from '../store/fleet.ts';
+import { scheduleId } from '../store/schedules.ts';
 import type { StepJob } from '../store/store.ts';
 import { AccountHold } from './account-hold.ts';
 import { type JobSummary, processJob, type Shared } from './process-job.ts';
@@ -64,7 +65,7 @@ export class AgentWorker {
   }
 
   describe(): ServedAgent {
-    const { name, model, tools } = this.#agent;
+    const { name, model, tools, groupConcurrency, schedules = [] } = this.#agent;
     const { concurrency } = this.#shared.settings;
     return {
       name,
@@ -73,6 +74,8 @@ export class AgentWorker {
       concurrency,
       active: this.#running.size,
       held: this.#hold.cause,
+      groupConcurrency,
+      schedules: this.#shared.settings.schedules ? schedules.map((schedule) => scheduleId(name, schedule)) : undefined,
     };
   }
 

@@ -5,8 +5,10 @@ import { fingerprint } from '../run/json.ts';
 import { runIdSchema } from '../run/names.ts';
 import { RedisFull } from '../store/faults.ts';
 import { rejectGoal } from '../store/letters.ts';
+import { tickOf } from '../store/schedules.ts';
 import type { Store } from '../store/store.ts';
 import { QueueWorker } from './queue-worker.ts';
+import { judgeTick } from './schedules.ts';
 
 export interface Intake {
   close(): Promise<void>;
@@ -26,15 +28,15 @@ export function startIntake(store: Store, lockMs = 15_000): Intake {
     store.goalsQueueName,
     async (job, token) => {
       try {
-        await takeIn(store, job as GoalJob);
+        if (await takeIn(store, job as GoalJob)) return;
       } catch (error) {
         // The goal is not at fault, so its job must not fail. One that cannot be moved comes back as stalled.
         warn(error as Error);
         // In its slot, or every goal in the queue would be tried in turn.
         if (error instanceof RedisFull) await sleep(RETRY_MS);
-        await job.moveToDelayed(Date.now() + RETRY_MS, token).catch(() => {});
-        throw new DelayedError();
       }
+      await job.moveToDelayed(Date.now() + RETRY_MS, token).catch(() => {});
+      throw new DelayedError();
     },
     {
       store,
@@ -55,16 +57,22 @@ export function startIntake(store: Store, lockMs = 15_000): Intake {
   };
 }
 
-/** Both ids come from the job, so a job that is delivered twice gives one run, or one dead letter. */
-async function takeIn(store: Store, { id, timestamp, payload }: GoalJob): Promise<void> {
+/** Both ids come from the job, so a job that is delivered twice gives one run, or one dead letter. False means later. */
+async function takeIn(store: Store, { id, timestamp, payload }: GoalJob): Promise<boolean> {
   const digest = fingerprint([id, timestamp]).slice(0, 22);
-  const runId = runIdSchema.safeParse(`job-${id}-${timestamp}`).data ?? `job-${digest}`;
+  const tick = tickOf(id as string);
+  const name = tick ? `${tick.schedule}.${tick.atMs}` : `job-${id}-${timestamp}`;
+  const runId = runIdSchema.safeParse(name).data ?? `job-${digest}`;
+  const verdict = tick ? await judgeTick(store, tick, runId) : 'run';
+  if (verdict !== 'run') return verdict === 'skip';
+
   const refusal = await enqueuePayload(store, payload, runId);
-  if (!refusal) return;
+  if (!refusal) return true;
 
   const deadLetter = `goal_${digest}`;
   await rejectGoal(store, { ...refusal, id: deadLetter, payload });
   store.logger.warn({ deadLetter, agent: refusal.agent, reason: refusal.reason }, 'Rejected a goal');
+  return true;
 }
 
 class GoalsWorker extends QueueWorker<unknown, void> {

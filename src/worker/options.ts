@@ -24,6 +24,8 @@ export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   confirmIntents?: boolean;
   /** The backlogs whose rows this worker takes. Default: `all`. */
   backlogs?: 'all' | readonly string[];
+  /** Whether this worker installs its agents' schedules, and removes those that they no longer have. Default: true. */
+  schedules?: boolean;
   /** Where this worker delivers the fleet's webhooks. Default: `STEPHERD_WEBHOOK_URL`, if set; `false` ignores it. */
   webhook?: WebhookOptions | false;
 }
@@ -59,6 +61,7 @@ const workerSchema = connectSchema.extend({
     .union([z.boolean(), z.stringbool()], 'use true or false')
     .prefault(() => process.env.STEPHERD_CONFIRM_INTENTS || true),
   backlogs: z.union([z.literal('all'), z.array(nameSchema)]).default('all'),
+  schedules: z.boolean().default(true),
   webhook: webhookSchema,
   idleMs: durationSchema.optional(),
   apiKey: z.string().optional(),

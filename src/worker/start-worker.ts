@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Claude } from '../model/claude.ts';
+import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
 import { Notices } from '../store/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
@@ -14,6 +15,7 @@ import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import { Pacer } from './pacing.ts';
 import type { Shared } from './process-job.ts';
+import { keepSchedules } from './schedules.ts';
 import { startSweeper } from './sweeper.ts';
 import { ToolGates } from './tool-gates.ts';
 import { Webhooks } from './webhooks.ts';
@@ -53,6 +55,10 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const agents: AgentWorker[] = settings.agents.map((agent) => new AgentWorker(agent, shared, () => heartbeat.beat()));
   // The prompts must be stored before any run can freeze one.
   await heartbeat.start();
+  // Before any run can begin here, or it could pass its group's limit.
+  await adoptGroupLimits(store);
+  await feedGroups(store);
+  const schedules = await keepSchedules(shared);
   // Before any run can end here, or its webhook would not be recorded.
   const webhooks = settings.webhook && new Webhooks(store, settings.webhook, settings.lockMs);
   await webhooks?.start(notices);
@@ -64,6 +70,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   const close = async (graceMs: number): Promise<void> => {
     sweeper.stop();
+    schedules?.stop();
     const drained = Promise.all([stewards.stop(), ...agents.map((agent) => agent.close(graceMs))])
       .then(() => shared.meter.flush())
       .then(() => heartbeat.stop());

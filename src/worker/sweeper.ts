@@ -1,4 +1,5 @@
 import { unpark } from '../store/caps.ts';
+import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
 import { expirePrompt, expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeLease } from '../store/upkeep.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './process-job.ts';
@@ -19,6 +20,8 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
     };
     await whileMore(() => restore('unconfirmed', gapMs));
     await unpark(store);
+    await adoptGroupLimits(store);
+    await whileMore(() => feedGroups(store));
     await restore('confirmed', 5 * gapMs);
     await whileMore(async () => (await expireRuns(store, retentionMs)) === RUNS_AN_EXPIRY);
     await expirePrompt(store, retentionMs);

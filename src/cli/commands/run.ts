@@ -15,6 +15,10 @@ interface RunFlags extends WaitFlags {
   maxUsd?: number;
   /** In milliseconds. */
   timeout?: number;
+  /** In milliseconds. */
+  delay?: number;
+  runAt?: string;
+  group?: string;
   wait: boolean;
 }
 
@@ -30,6 +34,9 @@ export async function run(agent: string, given: string | undefined, flags: RunFl
     goal: flags.goalJson ? readJson(text, 'The goal', `--goal-json '{"order":"A-17"}'`) : text,
     maxUsd: flags.maxUsd,
     timeoutMs: flags.timeout,
+    delayMs: flags.delay,
+    runAt: flags.runAt,
+    group: flags.group,
   };
   const agents = await agentsToServe(agent, settings, flags);
 

@@ -14,6 +14,7 @@ export async function status(flags: SettingFlags & { json?: boolean }): Promise<
   if (flags.json) return printJson(status);
 
   print(...formatAgents(status.agents), '', ...formatWorkers(status.workers));
+  if (status.schedules.length > 0) print('', ...formatSchedules(status));
   if (status.dailyCap) print('', describeDailyCap(status.dailyCap));
   const remarks = [...status.agents.flatMap(remarksOn), ...remarksOnGoals(status)];
   if (remarks.length > 0) print('', ...remarks.map((remark) => paint('yellow', oneLine(remark, 1000))));
@@ -43,6 +44,11 @@ function formatWorkers(workers: WorkerInfo[]): string[] {
     agents.map(({ name, active, concurrency }) => `${name} ${active}/${concurrency}`).join(', '),
   ]);
   return formatTable(['worker', 'host', 'pid', 'started', 'steps under way'], rows);
+}
+
+function formatSchedules({ schedules }: FleetStatus): string[] {
+  const rows = schedules.map(({ agent, cron, timeZone, nextAt }) => [agent, oneLine(cron), oneLine(timeZone), nextAt]);
+  return formatTable(['scheduled', 'cron', 'time zone', 'next'], rows);
 }
 
 function remarksOnGoals({ unclaimedGoals, deadLetters, agents }: FleetStatus): string[] {

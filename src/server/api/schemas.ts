@@ -30,6 +30,7 @@ export const runSchema = z
   .object({
     id: z.string(),
     agent: z.string(),
+    group: text,
     status,
     reason,
     message: text,

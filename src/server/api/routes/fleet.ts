@@ -22,6 +22,8 @@ const servedSchema = z.object({
   concurrency: z.int(),
   active: z.int(),
   held: z.string().optional(),
+  groupConcurrency: z.int().optional(),
+  schedules: z.array(z.string()).optional(),
 });
 
 const statusSchema = z
@@ -39,6 +41,9 @@ const statusSchema = z
       }),
     ),
     holds: z.array(z.object({ model: z.string(), until: timeSchema, cause: z.string() })),
+    schedules: z.array(
+      z.object({ id: z.string(), agent: z.string(), cron: z.string(), timeZone: z.string(), nextAt: timeSchema }),
+    ),
     unclaimedGoals: z.int(),
     deadLetters: z.int(),
     dailyCap: z

@@ -35,7 +35,7 @@ export const runView: View = async (fleet, request) => {
     body: html`
       <header id="heading" class="row">
         <h1 class="id">${name(run.id)}</h1>${standing(run)}
-        <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a> · created ${time(run.createdAt)}</p>
+        <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a>${run.group ? ` · group ${run.group}` : ''} · created ${time(run.createdAt)}</p>
       </header>
       ${figuresOf(run)}
       ${run.reason === 'budget' && capNotice(run)}
