@@ -25,7 +25,7 @@ function formatHead(run: Run): string[] {
   return [
     ...field('Run', run.id),
     ...field('Agent', run.agent),
-    ...field('Group', run.group),
+    ...(run.group ? field('Group', run.group) : []),
     ...field('Created', `${run.createdAt} (${ago(run.createdAt)})`),
     ...field(
       'Total',
