@@ -4,7 +4,13 @@ import { defineConfig } from 'vitest/config';
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
 export default defineConfig({
-  resolve: { alias: { 'stepherd/testing': source('testing/index.ts'), stepherd: source('index.ts') } },
+  resolve: {
+    alias: {
+      'stepherd/mcp': source('mcp/index.ts'),
+      'stepherd/testing': source('testing/index.ts'),
+      stepherd: source('index.ts'),
+    },
+  },
   test: {
     include: ['test/**/*.test.ts'],
     // Most tests wait on other processes, so more files than cores can run at once.

@@ -89,12 +89,17 @@ export interface Tool<Input = unknown, Result = unknown, Context = unknown>
   child?: { name: string };
   /** Added by `defineAgent`. */
   builtIn?: boolean;
+  /** The API runs it. */
+  server?: boolean;
+  /** Its effect is not known, so it is guarded as `once` is, but no call is answered from another. */
+  keyedByCall?: boolean;
 }
 
 export interface ToolSpec {
   name: string;
-  description: string;
-  input_schema: JsonObject;
+  /** A server tool has neither, but fields of its own. */
+  description?: string;
+  input_schema?: JsonObject;
 }
 
 // Strict, so that a misspelt `authorize` is an error and not an open door.
@@ -121,6 +126,7 @@ const toolSchema = z
     spec: z.unknown().optional(),
     child: z.unknown().optional(),
     builtIn: z.boolean().optional(),
+    keyedByCall: z.boolean().optional(),
   })
   .refine((tool) => !tool.key || isGuarded(tool), { path: ['key'], error: 'only a "keyed" or "once" tool has a key' })
   .refine((tool) => !tool.reconcile || isGuarded(tool), {

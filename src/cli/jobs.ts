@@ -5,6 +5,7 @@ import { createJiti } from 'jiti';
 import * as zod from 'zod';
 import { type Agent, isAgent } from '../agent/agent.ts';
 import * as stepherd from '../index.ts';
+import * as mcp from '../mcp/index.ts';
 import { StepherdError } from '../run/errors.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
@@ -39,7 +40,7 @@ function raise(fault: StepherdError): never {
 /** Gives the default exports of the user's files, which share the modules that they import. */
 export function makeLoader(): (file: string) => Promise<unknown> {
   // No cache on disk: with no node_modules it would lie in a temporary folder that other users can write to.
-  const jiti = createJiti(import.meta.url, { virtualModules: { stepherd, zod }, fsCache: false });
+  const jiti = createJiti(import.meta.url, { virtualModules: { stepherd, 'stepherd/mcp': mcp, zod }, fsCache: false });
   return (file) =>
     jiti.import(file, { default: true }).catch((error) => {
       throw cannotLoad(file, error);

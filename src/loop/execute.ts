@@ -63,7 +63,8 @@ export function writeContext(call: Admitted, controller: AbortController, key: (
   return Object.assign(ctx, { sleep }) as ExecuteContext<unknown>;
 }
 
-export function idempotencyKey({ tool, input, step, ownKey }: Admitted): string {
+export function idempotencyKey({ tool, input, step, use, ownKey }: Admitted): string {
+  if (tool.keyedByCall && ownKey === undefined) return fingerprint([step.namespace, tool.name, step.uid, use.id]);
   return fingerprint([step.namespace, tool.name, ...(ownKey === undefined ? [step.rootUid, toJson(input)] : [ownKey])]);
 }
 

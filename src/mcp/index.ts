@@ -1,0 +1,2 @@
+export type { McpChecks, McpEffect, McpOptions } from './options.ts';
+export { type McpTools, mcpTools } from './tools.ts';
