@@ -2,20 +2,73 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineAgent } from 'stepherd';
-import { callTools, say } from 'stepherd/testing';
-import { expect, test } from 'vitest';
+import { callTool, callTools, say } from 'stepherd/testing';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import triage from '../../jobs/triage.ts';
 import { fileTools } from '../../tools/files/tools.ts';
+import { readIssues } from '../../tools/issues/archive.ts';
 import { fleetOf } from '../support/fleet.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
 async function callsIn(folder, ...calls) {
-  const agent = defineAgent({ ...triage, tools: fileTools(folder) });
+  const agent = defineAgent({ ...triage, tools: fileTools(folder), output: undefined, verify: undefined });
   const fleet = await fleetOf({ agents: [agent], script: [callTools(...calls), say('bug')] });
   const run = await fleet.run('The export is empty');
   expect(run.output).toBe('bug');
   return fleet.calls(run.id);
 }
+
+const ISSUES = [
+  { number: 3, title: 'Dark mode', body: 'Also for the export page' },
+  { number: 7, title: 'Export fails', body: 'On an empty list' },
+  { number: 9, title: 'Slow start', body: '' },
+];
+
+test('it finds a duplicate with a sub-agent, and its verdict names only what exists', async () => {
+  const folder = scratchFolder({ 'src/export.ts': 'rows[0]', 'issues.json': JSON.stringify(ISSUES) });
+  vi.stubEnv('TRIAGE_FOLDER', folder).stubEnv('TRIAGE_ISSUES', join(folder, 'issues.json'));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { default: agent } = await import('../../jobs/triage.ts?with-issues');
+  const found = { duplicates: [{ id: '7', why: 'The same failure' }] };
+  const verdict = {
+    label: 'bug',
+    priority: 'normal',
+    summary: 'No row.',
+    files: ['src/export.ts'],
+    duplicateOf: '7',
+    questions: [],
+  };
+  const child = [callTool('search_issues', { words: 'empty export' }), callTool('read_issue', { id: '7' }), say(found)];
+  const parent = [
+    callTools(['read_file', { path: 'src/export.ts' }], ['find_duplicates', { goal: 'Seen before?' }]),
+    say({ ...verdict, files: ['src/none.ts'] }),
+    say({ ...verdict, duplicateOf: '70' }),
+    say(verdict),
+  ];
+  const fleet = await fleetOf({ agents: [agent], script: ({ goal }) => (goal === 'Seen before?' ? child : parent) });
+
+  const run = await fleet.run('The export does nothing when the list is empty');
+
+  expect(run).toMatchObject({ status: 'completed', output: verdict, steps: 4 });
+  const [, asked] = await fleet.calls(run.id);
+  expect(asked.result).toEqual(found);
+  expect(await fleet.calls(asked.childId)).toMatchObject([
+    { result: [{ id: '7' }, { id: '3' }] },
+    { result: { body: 'On an empty list' } },
+  ]);
+});
+
+test('existing issues come from a folder or from JSON Lines too', async () => {
+  const folder = scratchFolder({
+    ...Object.fromEntries(ISSUES.map(({ number, title, body }) => [`all/${number}.md`, `# ${title}\n\n${body}`])),
+    'all/.env': 'classified',
+    'all.jsonl': ISSUES.map((issue) => JSON.stringify(issue)).join('\n'),
+  });
+  const issues = ISSUES.map(({ number, ...rest }) => ({ id: String(number), ...rest }));
+  expect(await readIssues(join(folder, 'all'))).toEqual(issues);
+  expect(await readIssues(join(folder, 'all.jsonl'))).toEqual(issues);
+  await expect(readIssues(join(folder, 'none'))).rejects.toMatchObject({ code: 'no_issues' });
+});
 
 test('it lists, reads and searches its folder', async () => {
   const folder = scratchFolder({ 'README.md': 'Hello', 'src/export.ts': 'one\n  Export(rows)\n', '.env': 'export(' });
