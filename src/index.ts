@@ -1,5 +1,6 @@
 export { type Agent, type AgentDefinition, defineAgent, type Effort, type Price } from './agent/agent.ts';
 export type { Schedule } from './agent/schedule.ts';
+export type { ServerTool } from './agent/server-tool.ts';
 export { type SubagentOptions, subagent } from './agent/subagent.ts';
 export {
   type CallContext,

@@ -7,6 +7,7 @@ import { outputSchema } from './output.ts';
 import { READ_RESULT } from './read-result.ts';
 import { type Schedule, scheduleSchema } from './schedule.ts';
 import { hook, zodSchema } from './schema.ts';
+import { fromServerTool, isServerTool, type ServerTool } from './server-tool.ts';
 import type { Awaitable, RunContext, Tool, ToolSpec } from './tool.ts';
 
 export const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
@@ -24,7 +25,7 @@ export interface AgentDefinition<Goal = unknown, Output = unknown> {
   name: string;
   model: string;
   system?: string;
-  tools?: readonly Tool[];
+  tools?: readonly (Tool | ServerTool)[];
   /** Checks the goal before the model is called. The model sees what it parses to. */
   input?: z.ZodType<Goal>;
   /** The answer is an object that fits this. Default: text. */
@@ -75,9 +76,12 @@ export interface Prompt {
 }
 
 const usd = z.number().nonnegative();
-const toolSchema = z.custom<Tool>(
-  (tool) => Boolean((tool as Tool | null)?.spec),
-  'expected a tool made by defineTool()',
+const toolSchema = z.preprocess(
+  (tool) => (isServerTool(tool) ? fromServerTool(tool) : tool),
+  z.custom<Tool>(
+    (tool) => Boolean((tool as Tool | null)?.spec),
+    "expected a tool made by defineTool(), or the API's own object for web_search, web_fetch or code_execution",
+  ),
 );
 
 const agentSchema = z
@@ -107,7 +111,8 @@ const agentSchema = z
     prompt: z.object({ version: z.string() }, 'the system prompt goes in "system"').optional(),
   })
   .refine(
-    ({ toolChoice, tools }) => typeof toolChoice !== 'object' || tools.some(({ name }) => name === toolChoice.tool),
+    ({ toolChoice, tools }) =>
+      typeof toolChoice !== 'object' || tools.some(({ name, server }) => !server && name === toolChoice.tool),
     {
       path: ['toolChoice', 'tool'],
       error: 'the agent has no such tool',
@@ -124,7 +129,7 @@ export function defineAgent<Goal = Json, Output = string>(
   const checked = check(agentSchema, definition, `The agent ${JSON.stringify(definition?.name ?? '')}`);
   const { system, output: format, maxTokens, maxSteps, hookTimeoutMs } = checked;
   const own = checked.tools.filter((tool) => !tool.builtIn);
-  const canPage = own.length > 0 && own.every(({ name }) => name !== READ_RESULT.name);
+  const canPage = own.some((tool) => !tool.server) && own.every(({ name }) => name !== READ_RESULT.name);
   const builtIns = [...(checked.escalate ? [ESCALATE] : []), ...(canPage ? [READ_RESULT] : [])];
   const tools = [...own, ...builtIns.map((tool) => ({ ...tool, builtIn: true }))];
   const bound = { system: system?.trim() ? system : undefined, tools: tools.map(({ spec }) => spec), format };

@@ -14,6 +14,7 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
       messages: history.messages,
       maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
       counted: history.counted,
+      container: history.container,
       price: binding.model === agent.model ? agent.price : undefined,
       noCalls: aside !== undefined || agent.toolChoice === 'none',
       lastTurn: aside !== undefined,

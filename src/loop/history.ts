@@ -1,7 +1,8 @@
-import { isToolUse, type Message, toContent, userMessage } from '../run/content.ts';
-import { entryKind, readEvents, type StepNote, SUMMARY } from '../run/journal.ts';
+import { type Block, isToolUse, type Message, toContent, userMessage } from '../run/content.ts';
+import { type Container, entryKind, readEvents, type StepNote, SUMMARY } from '../run/journal.ts';
 import { type Json, stringify } from '../run/json.ts';
 import type { Call } from '../run/run.ts';
+import { closeServerCalls, openServerCalls } from './server-calls.ts';
 
 /** A worker's copy of a run's journal. It grows with the run, so that no entry is read or parsed twice. */
 export class History {
@@ -14,6 +15,9 @@ export class History {
   bytes = 0;
   /** The goal has been checked and prepared. */
   isOpened = false;
+  openServerCalls: Block[] = [];
+  /** The latest that a reply named. */
+  container?: Container;
   /** The latest kept reply: its place in `messages`, and its note. */
   #reply?: { index: number; note?: Buffer };
   /** Follow-ups that the model has not replied to, which a restart keeps. */
@@ -32,6 +36,8 @@ export class History {
         // Made from the goal rather than stored, so that a large goal is kept once.
         this.messages = [encode(userMessage(toContent(this.goal()))), ...this.#unanswered];
         this.isOpened = false;
+        this.openServerCalls = [];
+        this.container = undefined;
         this.followUps = [...this.#unanswered];
         this.#reply = undefined;
         break;
@@ -40,6 +46,10 @@ export class History {
         this.isOpened = true;
         break;
       case 'user':
+        if (this.openServerCalls.length > 0 && !holdsResults(entry)) {
+          this.messages = this.closedMessages;
+          this.openServerCalls = [];
+        }
         this.messages.push(entry);
         break;
       case 'message':
@@ -50,12 +60,19 @@ export class History {
         this.#addReply(entry);
         break;
       case 'step':
+        if (entry.includes('"container":{')) this.container = JSON.parse(entry.toString()).container ?? this.container;
         if (this.#reply?.note && afterMessage && JSON.parse(entry.toString()).dropped === SUMMARY) {
           this.messages = [this.messages[0], this.messages.at(-1)] as Buffer[];
           this.#reply = undefined;
         } else if (this.#reply) this.#reply.note ??= entry;
         break;
     }
+  }
+
+  /** The transcript, made ready for the user to speak. What closes it is derived, so every worker sends the same. */
+  get closedMessages(): Buffer[] {
+    const { messages, openServerCalls: open } = this;
+    return open.length > 0 ? [...messages, encode(closeServerCalls(open))] : messages;
   }
 
   goal(): Json {
@@ -90,7 +107,12 @@ export class History {
     this.#unanswered = [];
     const { content }: Message = JSON.parse(entry.toString());
     for (const block of content) if (isToolUse(block)) this.callIds.add(block.id);
+    this.openServerCalls = openServerCalls([...this.openServerCalls, ...content]);
   }
+}
+
+function holdsResults(message: Buffer): boolean {
+  return JSON.parse(message.toString()).content[0]?.type === 'tool_result';
 }
 
 export function encode(entry: object): Buffer {

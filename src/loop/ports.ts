@@ -2,7 +2,7 @@
 import type { Agent, Effort, Price, Prompt } from '../agent/agent.ts';
 import type { Tool } from '../agent/tool.ts';
 import type { Message, ToolUse } from '../run/content.ts';
-import type { CallOutcome, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
+import type { CallOutcome, Container, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
 import type { Json, JsonObject } from '../run/json.ts';
 import type { EndReason, EndStatus, PendingCall, Run, Totals, WaitReason } from '../run/run.ts';
 import type { History } from './history.ts';
@@ -83,6 +83,7 @@ export interface Question extends Binding {
   counted?: { tokens: number; messages: number };
   /** The agent's own price for this model. */
   price?: Price;
+  container?: Container;
   noCalls?: boolean;
   /** The answer is plain text, and nothing will be read from the cache afterwards. */
   lastTurn?: boolean;

@@ -110,7 +110,9 @@ const LAST_WORDS =
 
 /** The run fails whatever the answer is, so a model that cannot give one is not waited for. */
 async function lastTurn(ending: Ending, step: ClaimedStep, { model }: StepPorts): Promise<StepOutcome> {
-  const answer = await ask(step, model, { messages: [...step.history.messages, encode(userMessage(LAST_WORDS))] });
+  const answer = await ask(step, model, {
+    messages: [...step.history.closedMessages, encode(userMessage(LAST_WORDS))],
+  });
   const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
   const append = spent && dropped(spent, 'last_turn', step);
   const comesBack = answer.kind === 'rate_limited' || answer.kind === 'interrupted' || answer.kind === 'continue';
@@ -151,6 +153,6 @@ function dropped(reply: ReplyFacts, cause: string, { totals }: ClaimedStep, tell
   return { messages: tell ? [userMessage(tell)] : [], note };
 }
 
-function factsOf({ model, stopReason, usage, costUsd, ms }: ReplyFacts): ReplyFacts {
-  return { model, stopReason, usage, costUsd, ms };
+function factsOf({ model, stopReason, usage, costUsd, ms, container }: ReplyFacts): ReplyFacts {
+  return { model, stopReason, usage, costUsd, ms, container };
 }

@@ -23,9 +23,13 @@ export function isFull(step: ClaimedStep, window: number): boolean {
   const { counted, messages } = history;
   if (!counted) return false;
   if (counts.overflows) return true;
+  // With server tools the API adds up its passes over the transcript, so its count can be many times the size.
+  const tokens = messages[counted.messages]?.includes('"type":"server_tool_use"')
+    ? Math.min(counted.tokens, messages.reduce((sum, message) => sum + textBytes(message), 0) / BYTES_A_TOKEN)
+    : counted.tokens;
   // The count is of the request before the last reply, and that reply's tokens.
   const newBytes = messages.slice(counted.messages + 1).reduce((sum, message) => sum + textBytes(message), 0);
-  return counted.tokens + newBytes / BYTES_A_TOKEN + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
+  return tokens + newBytes / BYTES_A_TOKEN + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
 }
 
 // An image is far fewer tokens than bytes.

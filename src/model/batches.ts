@@ -68,6 +68,7 @@ function toReply(message: Anthropic.Message, asked: { model: string; price?: Pri
     model: message.model,
     stopReason: message.stop_reason,
     stopDetails: message.stop_details,
+    container: message.container ?? undefined,
     content: message.content as unknown as Block[],
     ...measure(message.usage as ApiUsage, message.model, asked, BATCH_DISCOUNT),
     ms: 0,

@@ -60,6 +60,7 @@ export class Claude implements Model {
     const facts = (): ReplyFacts => ({
       model: stream.model ?? question.model,
       stopReason: stream.stopReason,
+      container: stream.container,
       ...measure(stream.usage, stream.model, question),
       ms: Math.round(performance.now() - started),
     });

@@ -4,6 +4,8 @@ import type { Question } from '../loop/ports.ts';
 import { stringify } from '../run/json.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } };
+// The API refuses a container that has expired, and without one it makes a new one.
+const CONTAINER_MARGIN_MS = 10_000;
 const COMMA = Buffer.from(',');
 const END = Buffer.from(']}');
 // Every stored message ends with `}]}`, which closes its last block, its content and itself.
@@ -11,7 +13,7 @@ const MARKED_END = Buffer.from(`,${JSON.stringify(CACHED).slice(1, -1)}}]}]}`);
 
 /** Joins a request from stored bytes, so that history is sent exactly as it was, and is never serialised again. */
 export function requestBody(
-  { prompt, model, effort, messages, maxTokens, noCalls, lastTurn }: Question,
+  { prompt, model, effort, messages, maxTokens, container, noCalls, lastTurn }: Question,
   { inBatch = false } = {},
 ): Buffer {
   const hasTools = prompt.tools.length > 0;
@@ -20,6 +22,8 @@ export function requestBody(
   const settings = stringify({
     model,
     max_tokens: maxTokens,
+    container:
+      container && Date.parse(container.expires_at) > Date.now() + CONTAINER_MARGIN_MS ? container.id : undefined,
     stream: inBatch ? undefined : true,
     output_config: (effort || format) && { effort, format },
     // Taking the tools away would break the signatures of earlier thinking.

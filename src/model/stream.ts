@@ -2,17 +2,18 @@ import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
 import type { ModelReply } from '../loop/ports.ts';
 import type { Block } from '../run/content.ts';
+import type { Container } from '../run/journal.ts';
 import type { ApiUsage } from './cost.ts';
 
 type Delta = Record<string, string> & { type: string };
 
 type StreamEvent =
-  | { type: 'message_start'; message: { model: string; usage: ApiUsage } }
+  | { type: 'message_start'; message: { model: string; usage: ApiUsage; container?: Container | null } }
   | { type: 'content_block_start'; index: number; content_block: Block }
   | { type: 'content_block_delta'; index: number; delta: Delta }
   | {
       type: 'message_delta';
-      delta: { stop_reason?: string; stop_details?: ModelReply['stopDetails'] };
+      delta: { stop_reason?: string; stop_details?: ModelReply['stopDetails']; container?: Container | null };
       usage?: ApiUsage;
     }
   | { type: 'message_stop' }
@@ -24,6 +25,7 @@ export class ReplyStream {
   usage: ApiUsage = {};
   stopReason: string | null = null;
   stopDetails: ModelReply['stopDetails'];
+  container?: Container;
   /** Of text, thinking and input, so far. */
   chars = 0;
   readonly #blocks = new Map<number, Block>();
@@ -48,6 +50,7 @@ export class ReplyStream {
       case 'message_start':
         this.model = event.message.model;
         this.usage = event.message.usage;
+        this.container = event.message.container ?? undefined;
         break;
       case 'content_block_start':
         this.#blocks.set(event.index, event.content_block);
@@ -60,6 +63,7 @@ export class ReplyStream {
       case 'message_delta':
         this.stopReason = event.delta.stop_reason ?? this.stopReason;
         this.stopDetails = event.delta.stop_details ?? this.stopDetails;
+        this.container = event.delta.container ?? this.container;
         // The figures are cumulative, and null where they have not changed.
         for (const [name, value] of Object.entries(event.usage ?? {})) {
           if (value !== null) Object.assign(this.usage, { [name]: value });

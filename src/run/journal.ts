@@ -31,6 +31,13 @@ export interface ReplyFacts {
   usage: Usage;
   costUsd: number | null;
   ms: number;
+  container?: Container;
+}
+
+/** Where the API ran code, and keeps its files. */
+export interface Container {
+  id: string;
+  expires_at: string;
 }
 
 export interface StepNote extends ReplyFacts {

@@ -18,6 +18,8 @@ export interface ServedAgent {
   name: string;
   model: string;
   tools: string[];
+  /** Set if it, or a sub-agent, has any. */
+  serverTools?: true;
   concurrency: number;
   /** Steps under way. */
   active: number;

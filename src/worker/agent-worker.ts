@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from '../agent/agent.ts';
+import { usesServerTools } from '../agent/server-tool.ts';
 import type { ServedAgent } from '../store/fleet.ts';
 import { scheduleId } from '../store/schedules.ts';
 import type { StepJob } from '../store/store.ts';
@@ -71,6 +72,7 @@ export class AgentWorker {
       name,
       model,
       tools: tools.map((tool) => tool.name),
+      serverTools: usesServerTools(this.#agent) || undefined,
       concurrency,
       active: this.#running.size,
       held: this.#hold.cause,

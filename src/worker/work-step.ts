@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent.ts';
 import { detailOf } from '../loop/call-errors.ts';
 import { encode } from '../loop/history.ts';
 import type { ClaimedStep, Next, StepOutcome } from '../loop/ports.ts';
+import { openServerCalls } from '../loop/server-calls.ts';
 import { runStep } from '../loop/step.ts';
 import { windowOf } from '../model/models.ts';
 import { isToolUse } from '../run/content.ts';
@@ -152,9 +153,12 @@ async function runAndCommit(
 }
 
 /** Whether a follow-up can be put at the end of the transcript before the next step. */
-function inboxState({ agent, counts, history }: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
+function inboxState({ agent, counts, history, open }: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
   const lastRole = append?.messages.at(-1)?.role ?? entryKind(history.messages.at(-1) as Buffer);
   if (lastRole === 'assistant' && !(next.kind === 'end' && next.status === 'completed')) return 'after_turn';
+  // A follow-up would close a server call that the next request is about to run.
+  const blocks = [...history.openServerCalls, ...(append?.messages ?? []).flatMap(({ content }) => content)];
+  if (next.kind !== 'end' && !open?.abandoned && openServerCalls(blocks).length > 0) return 'after_turn';
   return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
 }
 
