@@ -35,9 +35,9 @@ const QUESTIONS: Record<PendingCall['reason'], Question> = {
 
 /** Each call that waits for a person, with its whole input and the commands that answer it. */
 export function formatPending({ id, pending }: Run, flags: SettingFlags, more: string[] = []): string[] {
-  return pending.flatMap(({ callId, tool, input, reason }) => [
+  return pending.flatMap(({ callId, tool, input, reason, runId }) => [
     '',
-    `${paint('yellow', 'Pending')}  ${paint('cyan', oneLine(tool))} (${oneLine(callId)}) ${QUESTIONS[reason].heading}`,
+    `${paint('yellow', 'Pending')}  ${paint('cyan', oneLine(tool))} (${oneLine(callId)}${runId ? `, of the sub-agent ${oneLine(runId)}` : ''}) ${QUESTIONS[reason].heading}`,
     exactJson(input).replace(/^/gm, '  '),
     ...QUESTIONS[reason].answers.flatMap(({ command, options, effect }) => [
       paint('dim', `${effect}:`),

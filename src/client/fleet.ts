@@ -40,7 +40,7 @@ import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
 import { type FleetStatus, readStatus } from './status.ts';
-import { descendantsOf, type RunTree, readTree } from './tree.ts';
+import { flatten, type RunTree, readTree } from './tree.ts';
 import { Watcher } from './watcher.ts';
 
 export interface WaitOptions {
@@ -236,8 +236,8 @@ export class Fleet {
   }
 
   async #ownerOf(run: Run, callId: string): Promise<string> {
-    for (const { id } of [run, ...descendantsOf(await readTree(this.store, run))]) {
-      if ((await this.calls(id)).some((call) => call.callId === callId)) return id;
+    for (const { run: member } of flatten(await readTree(this.store, run))) {
+      if ((await this.calls(member.id)).some((call) => call.callId === callId)) return member.id;
     }
     const message = `The run ${JSON.stringify(run.id)} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`;
     throw new StepherdError('not_found', message);

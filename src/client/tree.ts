@@ -15,6 +15,7 @@ export async function readTree(store: Store, run: Run): Promise<RunTree> {
   return { run, children: await Promise.all(runs.flatMap((child) => (child ? [readTree(store, child)] : []))) };
 }
 
-export function descendantsOf({ children }: RunTree): Run[] {
-  return children.flatMap((child) => [child.run, ...descendantsOf(child)]);
+/** Each run with its depth, a parent before its children. */
+export function flatten({ run, children }: RunTree, depth = 0): { run: Run; depth: number }[] {
+  return [{ run, depth }, ...children.flatMap((child) => flatten(child, depth + 1))];
 }

@@ -6,7 +6,7 @@ import type { CallError } from '../run/run.ts';
 import { awaitApprovals, checkApproval } from './approvals.ts';
 import { callError } from './call-errors.ts';
 import { type Admitted, admit, type CallResult, type CallScope, type Halt } from './checks.ts';
-import { AWAIT_CHILDREN, visitChild } from './children.ts';
+import { AWAIT_CHILDREN, hasStarted, visitChild } from './children.ts';
 import { runRepeatable } from './execute.ts';
 import { Outcomes } from './outcomes.ts';
 import type { ClaimedStep, Next, StepRecord } from './ports.ts';
@@ -23,6 +23,8 @@ interface Batch {
   step: ClaimedStep;
   record: StepRecord;
   outcomes: Outcomes;
+  /** The answer to them all, when they are a repeat that is not to run. */
+  refusal?: CallError;
 }
 
 /** Gives every call of a reply an outcome, and says what the run does next. */
@@ -35,7 +37,7 @@ export async function runCalls(uses: ToolUse[], step: ClaimedStep, record: StepR
     step,
     uses.some((use) => findTool(use, step)?.polls),
   );
-  const stop = await runInOrder(batch, repeats.refusal);
+  const stop = await runInOrder({ ...batch, refusal: repeats.refusal });
   if (stop && stop.kind !== 'end') {
     await batch.outcomes.save();
     return stop;
@@ -55,43 +57,46 @@ function goOn(answered: Answered[]): Next {
 }
 
 /** Neighbouring reads run together, as do neighbouring sub-agents, and any other call alone. Gives what stops them. */
-async function runInOrder(batch: Batch, refusal?: CallError): Promise<Halt | (Next & { kind: 'end' }) | undefined> {
-  const { uses, step, record, outcomes } = batch;
+async function runInOrder(batch: Batch): Promise<Halt | (Next & { kind: 'end' }) | undefined> {
+  const { uses, step, outcomes } = batch;
   let childrenAtWork = false;
   for (const [index, use] of uses.entries()) {
     const tool = findTool(use, step);
-    const started = step.open?.marks.get(use.id)?.child !== undefined;
-    const isChild = started || tool?.child !== undefined;
-    const alone = tool !== undefined && (tool.ends === true || (tool.effect !== 'read' && !isChild));
-    if (childrenAtWork && (alone || !isChild)) return AWAIT_CHILDREN;
+    const joinsChildren = (tool?.child !== undefined || hasStarted(use, step)) && !tool?.ends;
+    if (childrenAtWork && !joinsChildren) break;
 
-    if (!outcomes.get(use)) {
-      // Its checks must see what came before it, and a crash in it must not run that again.
-      if (alone || (isChild && !childrenAtWork)) {
-        await outcomes.save();
-        if (outcomes.halt) return outcomes.halt;
-      }
+    const halt = outcomes.get(use) ? undefined : await begin(batch, index, tool);
+    if (halt === AWAIT_CHILDREN && joinsChildren) childrenAtWork = true;
+    else if (halt) return halt;
 
-      const verdict = started ? undefined : refusal ? asOutcome(refusal) : await check(batch, index);
-      if (verdict?.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
-      if (!verdict || (verdict.kind === 'admitted' && isChild)) {
-        const visit = await visitChild(use, uses.slice(0, index), tool, step, record);
-        if (!('kind' in visit)) outcomes.set(use, visit);
-        else if (visit === AWAIT_CHILDREN && !alone) childrenAtWork = true;
-        else return visit;
-      } else if (verdict.kind === 'admitted' && !alone) outcomes.expect(use, runRepeatable(verdict));
-      else {
-        const result = verdict.kind === 'admitted' ? await runAlone(verdict) : verdict;
-        if (result.kind !== 'outcome') return result;
-        outcomes.set(use, result.outcome, { saved: verdict.kind === 'admitted' });
-      }
-    }
     const outcome = outcomes.get(use);
     if (tool?.ends && outcome && !outcome.error) return endingOf(tool, outcome, step);
   }
-  if (childrenAtWork) return AWAIT_CHILDREN;
   await outcomes.settle();
-  return outcomes.halt;
+  return childrenAtWork ? AWAIT_CHILDREN : outcomes.halt;
+}
+
+/** Checks a call and sets it going. A read is left running; any other has its outcome, unless this gives a halt. */
+async function begin(batch: Batch, index: number, tool: Tool | undefined): Promise<Halt | undefined> {
+  const { uses, step, record, outcomes, refusal } = batch;
+  const use = uses[index] as ToolUse;
+  const visit = (): Promise<CallResult> => visitChild(use, uses.slice(0, index), tool, step, record);
+  if (hasStarted(use, step)) return outcomes.take(use, await visit());
+
+  const followsTheRest = tool !== undefined && (tool.effect !== 'read' || tool.ends || tool.child);
+  if (followsTheRest) {
+    // Its checks must see what came before it, and a crash in it must not run that again.
+    await outcomes.save();
+    if (outcomes.halt) return outcomes.halt;
+  }
+
+  const verdict = refusal ? asOutcome(refusal) : await check(batch, index);
+  if (verdict.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
+  if (verdict.kind !== 'admitted') return outcomes.take(use, verdict);
+  if (verdict.tool.child) return outcomes.take(use, await visit());
+  if (followsTheRest) return outcomes.take(use, await runAlone(verdict), { saved: true });
+  outcomes.expect(use, runRepeatable(verdict));
+  return undefined;
 }
 
 async function check({ uses, step, record, outcomes }: Batch, index: number): Promise<Admitted | CallResult> {
@@ -139,7 +144,7 @@ const CUT_OFF = callError('outcome_unknown', 'This call was cut off, and may or 
 function collect({ uses, step, outcomes }: Batch): Promise<Answered[]> {
   return Promise.all(
     uses.map(async (use) => {
-      const began = step.open?.intents.has(use.id) || step.open?.marks.get(use.id)?.child;
+      const began = step.open?.intents.has(use.id) || hasStarted(use, step);
       const outcome = outcomes.get(use) ?? { error: began ? CUT_OFF : NOT_RUN };
       // A result that a person gave has not been through `toModel`.
       const projected =

@@ -3,7 +3,7 @@ import type { ToolUse } from '../run/content.ts';
 import type { CallOutcome } from '../run/journal.ts';
 import { fingerprint } from '../run/json.ts';
 import { callError } from './call-errors.ts';
-import type { Halt } from './checks.ts';
+import type { CallResult, Halt } from './checks.ts';
 import type { ChildState, ClaimedStep, StepRecord } from './ports.ts';
 import { project } from './results.ts';
 
@@ -16,20 +16,25 @@ export async function visitChild(
   tool: Tool | undefined,
   step: ClaimedStep,
   record: StepRecord,
-): Promise<CallOutcome | Halt> {
+): Promise<CallResult> {
   const id = step.open?.marks.get(use.id)?.child ?? childId(use, before, step);
   const state = await record.startChild({ id, callId: use.id, agent: use.name, goal: use.input.goal ?? null });
   if (state.kind === 'interrupted') return state;
   if (state.kind === 'working') return AWAIT_CHILDREN;
-  if (state.kind === 'refused') return { error: callError('too_many_children', state.message) };
-  return { ...(await outcomeOf(state, tool)), child: id };
+  if (state.kind === 'refused')
+    return { kind: 'outcome', outcome: { error: callError('too_many_children', state.message) } };
+  return { kind: 'outcome', outcome: { ...(await outcomeOf(state, tool)), child: id } };
+}
+
+export function hasStarted({ id }: ToolUse, { open }: ClaimedStep): boolean {
+  return open?.marks.get(id)?.child !== undefined;
 }
 
 /** From the goal, and not the call's id, so that a run that is restarted finds the children that it had. */
 function childId({ name, input }: ToolUse, before: ToolUse[], { uid, history }: ClaimedStep): string {
-  const goal = fingerprint(input.goal);
+  const goal = fingerprint(input.goal ?? null);
   const earlier = [...history.callsSinceRestart.map((call) => ({ name: call.tool, input: call.input })), ...before];
-  const times = earlier.filter((other) => other.name === name && fingerprint(other.input.goal) === goal).length;
+  const times = earlier.filter((other) => other.name === name && fingerprint(other.input.goal ?? null) === goal).length;
   return `${name}-${fingerprint([uid, name, goal, times]).slice(0, 16)}`;
 }
 

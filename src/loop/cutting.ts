@@ -40,3 +40,7 @@ function cutText(text: string, mostChars: number, before: number): string {
   if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end -= 1;
   return `${text.slice(0, end)}${MARKER.slice(0, -1)} Call read_result with this call's id and offset ${before + end}.]`;
 }
+
+export function shorten(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
+}

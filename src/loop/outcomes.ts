@@ -24,16 +24,19 @@ export class Outcomes {
     return this.#known.get(id);
   }
 
-  set({ id }: ToolUse, outcome: CallOutcome, { saved = false } = {}): void {
-    this.#known.set(id, outcome);
-    if (!saved) this.#unsaved.set(id, outcome);
+  /** Keeps an outcome, and gives back a halt. */
+  take({ id }: ToolUse, result: CallResult, { saved = false } = {}): Halt | undefined {
+    if (result.kind !== 'outcome') return result;
+    this.#known.set(id, result.outcome);
+    if (!saved) this.#unsaved.set(id, result.outcome);
+    return undefined;
   }
 
   /** A read that is under way. If it is interrupted or must wait, it has no outcome. */
   expect(use: ToolUse, running: Promise<CallResult>): void {
     const noted = running.then((result) => {
-      if (result.kind === 'outcome') this.set(use, result.outcome);
-      else if (this.halt?.kind !== 'interrupted') this.halt = result;
+      const halt = this.take(use, result);
+      if (halt && this.halt?.kind !== 'interrupted') this.halt = halt;
     });
     noted.catch(() => {}); // `settle` throws it
     this.#running.push(noted);

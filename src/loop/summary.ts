@@ -1,9 +1,15 @@
 /** Before a transcript outgrows the model's window, one turn summarises it, and a new one starts from that. */
 import { isGuarded } from '../agent/tool.ts';
-import { type Block, type Content, type Message, plainText, userMessage } from '../run/content.ts';
-import { cut, fairShare } from './cutting.ts';
-import { encode } from './history.ts';
-import type { ClaimedStep } from './ports.ts';
+import { type Message, plainText, textsOf, userMessage } from '../run/content.ts';
+import { SUMMARY } from '../run/journal.ts';
+import { dropped } from './appending.ts';
+import { type Aside, ask } from './ask.ts';
+import { shorten } from './cutting.ts';
+import { digest } from './digest.ts';
+import { encode, type History } from './history.ts';
+import { overflowed, withoutReply } from './no-reply.ts';
+import type { ClaimedStep, StepOutcome, StepPorts } from './ports.ts';
+import { askAgain } from './stop-reasons.ts';
 
 // Fewer than is usual, so that the guess errs towards summarising early.
 const BYTES_A_TOKEN = 3;
@@ -17,19 +23,38 @@ const INSTRUCTION = encode(
   ),
 );
 
+const NO_SUMMARY = 'The context window is full, and the model gave no summary to go on from.';
+
+export async function summarise(step: ClaimedStep, window: number, ports: StepPorts): Promise<StepOutcome> {
+  const answer = await ask(step, ports.model, requestForSummary(step, window));
+  if (answer.kind !== 'reply' || overflowed(answer)) return withoutReply(answer, step, ports);
+
+  // One that was cut short is still worth more than none.
+  const { reply } = answer;
+  const summary = reply.stopReason === 'refusal' ? '' : textsOf(reply.content).join('').trim();
+  if (!summary) {
+    return { next: askAgain(step, 'context_window', 2, NO_SUMMARY).next, append: dropped(reply, 'no_summary', step) };
+  }
+  step.counts.overflows = undefined;
+  const { note } = dropped(reply, SUMMARY, step);
+  return { next: { kind: 'continue' }, append: { messages: [freshStart(summary, step, window)], note } };
+}
+
 /** Whether to summarise now. Only if a reply has been kept since the last time, so that a run always gets further. */
-export function isFull(step: ClaimedStep, window: number): boolean {
-  const { agent, counts, history } = step;
-  const { counted, messages } = history;
-  if (!counted) return false;
-  if (counts.overflows) return true;
+export function isFull({ agent, counts, history }: ClaimedStep, window: number): boolean {
+  const tokens = guessTokens(history);
+  if (tokens === undefined) return false;
+  return counts.overflows !== undefined || tokens + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
+}
+
+/** The API's last count, which includes its reply, and a guess at what has come since. */
+function guessTokens({ counted, messages }: History): number | undefined {
+  if (!counted) return undefined;
+  const guessFrom = (first: number): number =>
+    messages.slice(first).reduce((sum, message) => sum + textBytes(message), 0) / BYTES_A_TOKEN;
+  const tokens = counted.tokens + guessFrom(counted.messages + 1);
   // With server tools the API adds up its passes over the transcript, so its count can be many times the size.
-  const tokens = messages[counted.messages]?.includes('"type":"server_tool_use"')
-    ? Math.min(counted.tokens, messages.reduce((sum, message) => sum + textBytes(message), 0) / BYTES_A_TOKEN)
-    : counted.tokens;
-  // The count is of the request before the last reply, and that reply's tokens.
-  const newBytes = messages.slice(counted.messages + 1).reduce((sum, message) => sum + textBytes(message), 0);
-  return tokens + newBytes / BYTES_A_TOKEN + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
+  return messages[counted.messages]?.includes('"type":"server_tool_use"') ? Math.min(tokens, guessFrom(0)) : tokens;
 }
 
 // An image is far fewer tokens than bytes.
@@ -39,46 +64,24 @@ function textBytes(message: Buffer): number {
     : message.length;
 }
 
-/** The request for a summary. It must fit where the transcript may not, and is made smaller each time that it fails to. */
-export function askForSummary(
-  { agent, binding, counts, history }: ClaimedStep,
-  window: number,
-): { messages: Buffer[]; maxTokens: number } {
+/** It must fit where the transcript may not, and is made smaller each time that it fails to. */
+function requestForSummary({ agent, counts, history }: ClaimedStep, window: number): Aside {
   const maxTokens = Math.min(Math.max(agent.maxTokens, 4000), Math.ceil(window / 8));
-  const tokens = (0.95 * window - maxTokens) * 0.6 ** Math.max((counts.overflows ?? 0) - 1, 0);
-  const room = tokens * BYTES_A_TOKEN - JSON.stringify(binding.prompt).length - INSTRUCTION.length;
-  return { messages: [...digest(history.messages, room), INSTRUCTION], maxTokens };
-}
-
-/** The transcript with its longest results cut to fit. Thinking is bound to what came before it, so all of it goes. */
-function digest([opening, ...rest]: Buffer[], room: number): Buffer[] {
-  const messages = rest.map((bytes): Message => JSON.parse(bytes.toString()));
-  for (const message of messages) message.content = message.content.flatMap(plainBlock);
-  const results = messages
-    .flatMap(({ content }) => content)
-    .filter((block) => block.type === 'tool_result' && !block.is_error);
-  const lengths = results.map((block) => plainText(block.content as Content).length);
-  const contents = results.map((block) => block.content as Content);
-
-  for (const block of results) block.content = '';
-  const fixed = (opening as Buffer).length + JSON.stringify(messages).length;
-  const share = fairShare(lengths, Math.max(room - fixed, 0));
-  for (const [index, block] of results.entries()) block.content = cut(contents[index] as Content, share, 0);
-  return [opening as Buffer, ...messages.filter(({ content }) => content.length > 0).map(encode)];
-}
-
-function plainBlock(block: Block): Block[] {
-  if (block.type === 'text') return [{ type: 'text', text: block.text }];
-  return block.type === 'tool_use' || block.type === 'tool_result' ? [block] : [];
+  const excessTokens = (guessTokens(history) ?? 0) + maxTokens - 0.98 * window;
+  const excess = Math.max(excessTokens * BYTES_A_TOKEN + INSTRUCTION.length, 0);
+  const part = 0.6 ** Math.max((counts.overflows ?? 0) - 1, 0);
+  const messages = digest(history.messages, (bytes) => (bytes - excess) * part);
+  // The last count was of other messages, so the dollar limits must measure these afresh.
+  return { messages: [...messages, INSTRUCTION], maxTokens, counted: undefined };
 }
 
 /** What follows the goal in the new transcript. The writes come from the record, so that no summary can lose one. */
-export function freshStart(summary: string, { agent, history }: ClaimedStep, window: number): Message {
+function freshStart(summary: string, { agent, history }: ClaimedStep, window: number): Message {
   const writes = new Set(
     agent.tools.filter((tool) => isGuarded(tool) || tool.effect === 'idempotent').map(({ name }) => name),
   );
   const finished = history.calls
-    .filter((call) => !call.replayed && (call.childId || (writes.has(call.tool) && !call.error)))
+    .filter((call) => !call.error && !call.replayed && (call.childId || writes.has(call.tool)))
     .map(({ callId, tool, input }) => `- ${tool} ${shorten(JSON.stringify(input), 300)} (call ${callId})`);
   const room = (window / 10) * BYTES_A_TOKEN;
   const parts = [
@@ -102,8 +105,4 @@ function list(heading: string, lines: string[], room: number): string {
   return lines.length === 0
     ? ''
     : [heading, ...(first > 0 ? [`- (${first} earlier ones)`] : []), ...lines.slice(first)].join('\n');
-}
-
-function shorten(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
 }

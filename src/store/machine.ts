@@ -132,17 +132,23 @@ local function recordWebhook(run)
   redis.call('SADD', P .. 'webhooks:' .. run.id, id)
 end
 
+-- A call to decide comes before a spent cap, whose message has its remedy.
 local function reasonToAwait(parent)
-  local reason = redis.call('HVALS', P .. 'needy:' .. parent.id)[1]
-  if reason then return reason, 'One of its sub-agents needs a person.' end
+  local needy = redis.call('HGETALL', P .. 'needy:' .. parent.id)
+  for i = 2, #needy, 2 do
+    if needy[i] ~= 'budget' then return needy[i], 'One of its sub-agents needs a person.' end
+  end
+  if needy[1] then return 'budget', redis.call('HGET', P .. 'run:' .. needy[1], 'message') end
   return 'children', 'Its sub-agents are at work.'
 end
 
 local trackInGroup
 
-local function setStatus(run, status, reason, message, detail)
+-- With isNews, a status that has not changed is announced again.
+local function setStatus(run, status, reason, message, detail, isNews)
   reason, message = reason or '', message or ''
-  if run.status == status and run.reason == reason then return end
+  if run.status == status and run.reason == reason and not isNews then return end
+  local asksAnew = isNews or run.status ~= 'waiting'
   local isNew = not run.status
   if not isNew then index(run, -1) end
   run.status, run.reason = status, reason
@@ -160,13 +166,16 @@ local function setStatus(run, status, reason, message, detail)
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
   if not run.parent then return end
 
-  -- A parent that waits for its children says so when one of them needs a person.
-  local needy = P .. 'needy:' .. run.parent
-  local changed = needsPerson(run) and redis.call('HSET', needy, run.id, reason) or redis.call('HDEL', needy, run.id)
-  local parent = (changed == 1 or needsPerson(run)) and load(run.parent)
-  if parent and parent.status == 'waiting' and redis.call('HGET', parent.key, 'awaits') == 'children' then
-    setStatus(parent, 'waiting', reasonToAwait(parent))
-  end
+  -- A parent that waits says so each time that one of its children has a call for a person to decide.
+  local needy, needs = P .. 'needy:' .. run.parent, needsPerson(run)
+  if needs then redis.call('HSET', needy, run.id, reason)
+  elseif redis.call('HDEL', needy, run.id) == 0 then return end
+  local parent = load(run.parent)
+  if not parent or parent.status ~= 'waiting' then return end
+  local awaits, told = unpack(redis.call('HMGET', parent.key, 'awaits', 'message'))
+  local why = parent.reason
+  if awaits == 'children' then why, told = reasonToAwait(parent) end
+  setStatus(parent, 'waiting', why, told, nil, needs and asksAnew and reason ~= 'budget')
 end
 
 local function jobKey(run)
@@ -281,9 +290,11 @@ local function finish(run, status, reason, message, detail)
   elseif not run.backlog then redis.call('ZADD', P .. 'ended', now(), run.id) end
   if run.backlog then closeRow(run, message) end
 
-  for _, id in ipairs(status == 'cancelled' and redis.call('SMEMBERS', P .. 'working:' .. run.id) or {}) do
+  -- Only a failed run may yet want its children's answers, when it is redriven.
+  local why = status == 'cancelled' and 'Its parent was cancelled.' or 'Its parent has ended.'
+  for _, id in ipairs(status ~= 'failed' and redis.call('SMEMBERS', P .. 'working:' .. run.id) or {}) do
     local child = load(id)
-    if not interrupt(child, 'Its parent was cancelled.') then finish(child, status, reason, 'Its parent was cancelled.') end
+    if not interrupt(child, why) then finish(child, 'cancelled', 'cancelled', why) end
   end
 end
 

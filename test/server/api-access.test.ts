@@ -17,8 +17,8 @@ test('each token opens its own routes and no other', async () => {
     return names;
   };
 
-  expect(await opened('producer')).toEqual(['enqueue', 'listRuns', 'getRun', 'cancel', 'send', 'watch']);
-  expect(await opened('approver')).toEqual(['listRuns', 'getRun', 'watch', 'approve', 'deny', 'resolve']);
+  expect(await opened('producer')).toEqual(['enqueue', 'listRuns', 'getRun', 'getTree', 'cancel', 'send', 'watch']);
+  expect(await opened('approver')).toEqual(['listRuns', 'getRun', 'getTree', 'watch', 'approve', 'deny', 'resolve']);
   expect(await opened('operator')).toHaveLength(ROUTES.length);
   expect([await opened('metrics'), await opened('stranger')]).toEqual([[], []]);
 });

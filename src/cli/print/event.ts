@@ -28,8 +28,9 @@ function formatStep(step: Step): string[] {
   return [formatStepHeading(step), ...remark, ...step.calls.flatMap(formatCall)];
 }
 
-export function formatStepHeading({ number, model, durationMs, costUsd, dropped }: Step): string {
+export function formatStepHeading({ number, model, durationMs, costUsd, dropped, summary }: Step): string {
   const facts = paint('dim', [oneLine(model), duration(durationMs), dollars(costUsd)].join(' · '));
+  if (summary !== null) return `${paint('bold', 'Summary')} ${facts}`;
   return `${paint('bold', `Step ${number}`)}  ${facts}${dropped ? paint('yellow', `  reply dropped (${oneLine(dropped)})`) : ''}`;
 }
 

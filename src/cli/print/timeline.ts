@@ -26,6 +26,7 @@ function formatHead(run: Run): string[] {
     ...field('Run', run.id),
     ...field('Agent', run.agent),
     ...(run.group ? field('Group', run.group) : []),
+    ...(run.parentId ? field('Parent', run.parentId) : []),
     ...field('Created', `${run.createdAt} (${ago(run.createdAt)})`),
     ...field(
       'Total',
@@ -64,8 +65,9 @@ function formatDetail(event: RunEvent | undefined): string[] {
 }
 
 function formatStep(step: Step): string[] {
-  const said = step.text.trim()
-    ? inFull(step.text)
+  const text = step.summary ?? step.text;
+  const said = text.trim()
+    ? inFull(text)
         .split('\n')
         .map((line) => `  ${line}`)
     : [];
@@ -79,6 +81,7 @@ function formatCall(call: Call): string[] {
   return [
     formatCallHeading(call, paint('dim', oneLine(callId))),
     ...detail('input', input),
+    ...detail('sub-agent', call.childId),
     ...detail('doubt', call.doubt),
     ...call.decisions.flatMap((decision) => detail('decision', describeDecision(decision))),
     ...detail('result', result),

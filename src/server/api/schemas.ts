@@ -1,5 +1,6 @@
 /** What the API answers. Each `satisfies` fails to compile when the client's type gains a field that is missing here. */
 import { z } from 'zod';
+import type { RunTree } from '../../client/tree.ts';
 import type { Block } from '../../run/content.ts';
 import type { Json } from '../../run/json.ts';
 import { LIMITS } from '../../run/limits.ts';
@@ -36,7 +37,13 @@ export const runSchema = z
     message: text,
     output: jsonSchema,
     unresolved: text,
-    pending: z.array(z.object({ ...asked, reason: z.enum(['approval', 'outcome_unknown']) })),
+    pending: z.array(
+      z.object({
+        ...asked,
+        reason: z.enum(['approval', 'outcome_unknown']),
+        runId: z.string().optional().describe('The run of the sub-agent whose call it is.'),
+      }),
+    ),
     unread: z.int(),
     parentId: z.string().nullable(),
     children: z.int(),
@@ -48,6 +55,10 @@ export const runSchema = z
     updatedAt: timeSchema,
   })
   .meta({ id: 'Run' }) satisfies z.ZodType<Run>;
+
+export const treeSchema: z.ZodType<RunTree> = z
+  .object({ run: runSchema, children: z.array(z.lazy(() => treeSchema)) })
+  .meta({ id: 'RunTree' });
 
 const decision = z.object({
   kind: z.enum(['approved', 'denied', 'happened', 'not_happened']),

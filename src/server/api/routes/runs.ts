@@ -3,7 +3,7 @@ import { redriveSchema } from '../../../client/dead-letters.ts';
 import { denialSchema } from '../../../client/decisions.ts';
 import { listSchema, textSchema } from '../../../client/fleet.ts';
 import { OPERATORS, PRODUCERS, READERS, type Route, route } from '../route.ts';
-import { limitParam, pageOf, runSchema } from '../schemas.ts';
+import { limitParam, pageOf, runSchema, treeSchema } from '../schemas.ts';
 
 const LONGEST_WAIT_SECONDS = 3600;
 
@@ -43,6 +43,15 @@ export const runRoutes: Route[] = [
         throw error;
       });
     },
+  }),
+  route({
+    name: 'getTree',
+    summary: "Read a run with its sub-agents' runs, and theirs",
+    method: 'get',
+    path: '/v1/runs/{id}/tree',
+    roles: READERS,
+    answer: treeSchema,
+    handle: ({ fleet, params }) => fleet.tree(params.id),
   }),
   route({
     name: 'cancel',

@@ -4,10 +4,10 @@ import type { PendingCall, Run } from '../../../run/run.ts';
 import { runPath, withQuery } from '../paths.ts';
 import { time } from './figures.ts';
 import { exact, type Markup, name } from './text.ts';
-import { badge } from './widgets.ts';
+import { badge, runLink } from './widgets.ts';
 
 /** A call that waits for a person, with all of its input and the form that decides it. The inbox names the run. */
-export function decisionCard(run: Run, { callId, tool, input, reason }: PendingCall, runName?: Markup): Markup {
+export function decisionCard(run: Run, { callId, tool, input, reason, runId }: PendingCall, runName?: Markup): Markup {
   const from = runName && 'inbox';
   const button = (action: string, label: string, style = ''): Markup =>
     html`<button class="${style}" formaction="${withQuery(`${runPath(run.id)}/${action}`, { call: callId, from })}">${label}</button>`;
@@ -19,10 +19,11 @@ export function decisionCard(run: Run, { callId, tool, input, reason }: PendingC
           ${button('happened', 'It happened')}${button('not-happened', 'It did not: run it again')}`;
 
   // The disabled first button keeps Enter, pressed in a field, from approving.
-  return html`<article id="call-${fingerprint([run.id, callId])}" class="card flagged waiting stack">
+  return html`<article id="call-${fingerprint([runId ?? run.id, callId])}" class="card flagged waiting stack">
     <header class="row">
       <h3><code>${name(tool)}</code></h3>
       ${badge('waiting', reason === 'approval' ? 'needs approval' : 'may have happened')}
+      ${runId && html`<p class="quiet end">of the sub-agent ${runLink(runId)}</p>`}
       ${from && html`<p class="quiet end">${run.agent} · ${runName} · ${time(run.updatedAt)}</p>`}
     </header>
     ${exact(input)}

@@ -4,7 +4,7 @@ import type { Call, Decision, RunEvent, Step } from '../../../run/run.ts';
 import { allInputTokens } from '../../../run/run.ts';
 import { time } from './figures.ts';
 import { brief, excerpt, type Markup, name } from './text.ts';
-import { badge, standing } from './widgets.ts';
+import { badge, runLink, standing } from './widgets.ts';
 
 /** One entry of a run's timeline. `wholePath` serves it uncut. */
 export function eventEntry(event: RunEvent, wholePath: string): Markup {
@@ -29,7 +29,7 @@ export function eventEntry(event: RunEvent, wholePath: string): Markup {
     case 'restart':
       return said('Restarted from the goal', null);
     case 'step':
-      return entry(event.step.dropped ? 'cancelled' : 'completed', stepCard(event.step, wholePath, at));
+      return entry(toneOf(event.step), stepCard(event.step, wholePath, at));
     case 'status':
       return entry(
         event.status,
@@ -45,8 +45,14 @@ export function openEntry(step: Step, wholePath: string): Markup {
   return html`<li id="event-open" class="waiting">${stepCard(step, wholePath, html`<span class="quiet end">not finished</span>`)}</li>`;
 }
 
+function toneOf({ summary, dropped }: Step): string {
+  if (summary !== null) return 'running';
+  return dropped ? 'cancelled' : 'completed';
+}
+
 function stepCard(step: Step, wholePath: string, at: Markup): Markup {
-  const { usage } = step;
+  const { usage, summary } = step;
+  const text = summary ?? step.text;
   const facts = [
     step.model,
     duration(step.durationMs),
@@ -56,11 +62,11 @@ function stepCard(step: Step, wholePath: string, at: Markup): Markup {
   ];
   return html`<article class="card stack">
     <header class="row">
-      <h3>Step ${step.number}</h3>
-      ${step.dropped && badge('cancelled', html`dropped: ${brief(step.dropped)}`)}
+      <h3>${summary === null ? `Step ${step.number}` : 'Summary'}</h3>
+      ${summary === null && step.dropped && badge('cancelled', html`dropped: ${brief(step.dropped)}`)}
       <span class="quiet">${facts.join(' · ')}</span>${at}
     </header>
-    ${step.text.trim() && excerpt(step.text, wholePath, 'prose')}
+    ${text.trim() && excerpt(text, wholePath, 'prose')}
     ${step.calls.map((call) => callSection(call, wholePath))}
   </article>`;
 }
@@ -73,6 +79,7 @@ function callSection(call: Call, wholePath: string): Markup {
   return html`<section class="call stack">
     <header class="row">
       <h4><code>${name(call.tool)}</code></h4>
+      ${call.childId && runLink(call.childId)}
       ${error && badge('failed', name(error.code))}
       ${call.repeat && badge('waiting', `repeat ×${call.repeat}`)}
       ${call.replayed && badge('running', 'already done: not run again')}

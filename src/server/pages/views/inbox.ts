@@ -31,9 +31,15 @@ export const inboxView: View = async (fleet, request, role) => {
   const sections = await Promise.all(
     NEEDS.filter(({ reason }) => !only || reason === only).map(async ({ reason, title, hint }) => {
       const page = await fleet.list({ status: 'waiting', reason, limit: RUNS_A_SECTION, cursor });
-      if (page.items.length === 0 && !page.cursor) return false;
+      // A sub-agent's call also shows on every run above it.
+      const cards = page.items.flatMap((run) =>
+        run.pending
+          .filter(({ runId }) => !runId)
+          .map((call) => decisionCard(run, call, role === 'operator' ? runLink(run.id) : name(run.id))),
+      );
+      if (cards.length === 0 && !page.cursor) return false;
       return html`<header class="row"><h2>${title}</h2><p class="quiet">${hint}</p></header>
-        ${page.items.map((run) => run.pending.map((call) => decisionCard(run, call, role === 'operator' ? runLink(run.id) : name(run.id))))}
+        ${cards}
         ${pager({ Older: page.cursor && withQuery('/inbox', { reason, cursor: page.cursor }) })}`;
     }),
   );

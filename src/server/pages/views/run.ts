@@ -13,7 +13,8 @@ import { decisionCard, nameField } from '../parts/decision.ts';
 import { time } from '../parts/figures.ts';
 import { excerpt, type Markup, name } from '../parts/text.ts';
 import { eventEntry, openEntry } from '../parts/timeline.ts';
-import { pager, standing, totals } from '../parts/widgets.ts';
+import { treeSection } from '../parts/tree.ts';
+import { pager, runLink, standing, totals } from '../parts/widgets.ts';
 import { backlogPath, runPath, withQuery } from '../paths.ts';
 
 const EVENTS_A_PAGE = 50;
@@ -22,9 +23,10 @@ const querySchema = z.object({ from: z.coerce.number().int().min(0).optional(), 
 
 export const runView: View = async (fleet, request) => {
   const { from, seen } = readFields(querySchema, request.query);
-  const run = await fleet.get(request.params.id as string);
+  const tree = await fleet.tree(request.params.id as string);
+  const { run } = tree;
   // Read before the timeline, so that a change between the two is fetched again rather than missed.
-  const version = fingerprint(run);
+  const version = fingerprint(tree);
   if (seen === version) return 'unchanged';
   const timeline = await fleet.timeline(run.id);
 
@@ -35,13 +37,14 @@ export const runView: View = async (fleet, request) => {
     body: html`
       <header id="heading" class="row">
         <h1 class="id">${name(run.id)}</h1>${standing(run)}
-        <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a>${run.group ? ` · group ${run.group}` : ''} · created ${time(run.createdAt)}</p>
+        <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a>${run.group ? ` · group ${run.group}` : ''}${run.parentId && html` · sub-agent of ${runLink(run.parentId)}`} · created ${time(run.createdAt)}</p>
       </header>
       ${figuresOf(run)}
       ${run.reason === 'budget' && capNotice(run)}
       ${outcome(run)}
       ${run.pending.map((call) => decisionCard(run, call))}
       ${actions(run)}
+      ${treeSection(tree)}
       ${entries(run, timeline, from)}`,
   };
 };

@@ -1,0 +1,47 @@
+import { dropped } from './appending.ts';
+import { retryLater } from './ask.ts';
+import type { Answer, ClaimedStep, ModelFault, Next, StepOutcome, StepPorts } from './ports.ts';
+
+type Rejection = ModelFault & { kind: 'rejected' };
+
+const MOST_OVERFLOWS = 5;
+const WINDOW_FULL: Rejection = {
+  kind: 'rejected',
+  reason: 'context_window',
+  message: "The model's context window filled up, and no summary can make room. Give it a smaller goal.",
+};
+
+/** What the run does when the model gave no reply that it can use. Whatever came is still on the record. */
+export function withoutReply(answer: Answer, step: ClaimedStep, { retryMs }: StepPorts): StepOutcome {
+  const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+  const append = spent && dropped(spent, causeOfLoss(answer), step);
+  switch (answer.kind) {
+    case 'transient':
+      return { next: retryLater(answer.message, step, retryMs), append };
+    case 'rejected':
+      return { next: summariseOrFail(answer, step), append };
+    case 'reply':
+      return { next: summariseOrFail(WINDOW_FULL, step), append };
+    default:
+      return { next: answer, append };
+  }
+}
+
+export function overflowed(answer: Answer): boolean {
+  return answer.kind === 'reply' && answer.reply.stopReason === 'model_context_window_exceeded';
+}
+
+/** An overflow is counted, which has the next step summarise. */
+function summariseOrFail({ reason, message, window }: Rejection, { counts, history }: ClaimedStep): Next {
+  const overflows = (counts.overflows ?? 0) + 1;
+  const canSummarise = reason === 'context_window' && history.counted && overflows <= MOST_OVERFLOWS;
+  if (!canSummarise) return { kind: 'end', status: 'failed', reason, message };
+  Object.assign(counts, { overflows, window: window ?? counts.window });
+  return { kind: 'continue' };
+}
+
+function causeOfLoss(fault: Answer): string {
+  if (fault.kind === 'reply') return 'context_window';
+  if (fault.kind === 'rejected') return fault.reason;
+  return fault.kind === 'continue' ? 'kept_short' : 'cut_stream';
+}
