@@ -13,8 +13,8 @@ const PROGRAM = fileURLToPath(new URL('worker-process.mjs', import.meta.url));
 /**
  * Real worker processes, run from `dist/`, which end with the test. They serve the agent `helper`, whose tools
  * `read`, `idempotent`, `keyed` and `once` write their start and end to a ledger outside Redis. A call's input may have:
- * `n`, its number in the run; `ms`, how long it takes; `hold`, to block its first attempt until `release()`; and
- * `die`, to kill its process.
+ * `n`, its number in the run; `ms`, how long it takes; `hold`, to block its first attempt until `release()`;
+ * `sleepMs`, for `ctx.sleep`; and `die`, to kill its process. With `withChild`, those tools are its sub-agent `scout`'s.
  */
 export function workerProcesses({ redisUrl, claude }, defaults = {}) {
   const workers = [];

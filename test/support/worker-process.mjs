@@ -2,12 +2,13 @@
 import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAgent, defineTool, startWorker } from 'stepherd';
+import { defineAgent, defineTool, startWorker, subagent } from 'stepherd';
 import { z } from 'zod';
 
-const { folder, graceMs, ...options } = JSON.parse(process.argv[2]);
+const { folder, graceMs, withChild, ...options } = JSON.parse(process.argv[2]);
 
-async function execute(tool, { n = 0, ms = 0, hold, die }, { runId: run, idempotencyKey: key }) {
+async function execute(tool, { n = 0, ms = 0, hold, die, sleepMs }, { runId: run, idempotencyKey: key, sleep: delay }) {
+  if (sleepMs) delay(sleepMs);
   const held = join(folder, `held-${encodeURIComponent(run)}-${n}`);
   const holds = hold && !existsSync(held);
   if (holds) writeFileSync(held, '');
@@ -32,7 +33,8 @@ const tools = ['read', 'idempotent', 'keyed', 'once'].map((effect) =>
     execute: (input, ctx) => execute(effect, input, ctx),
   }),
 );
-const agent = defineAgent({ name: 'helper', model: 'claude-opus-5-6', system: 'Help the customer.', tools });
+const agentOf = (name, tools) => defineAgent({ name, model: 'claude-opus-5-6', system: 'Help the customer.', tools });
+const agent = agentOf('helper', withChild ? [subagent(agentOf('scout', tools), { description: 'Scouts.' })] : tools);
 const worker = await startWorker({ agents: [agent], ...options });
 
 // No `process.exit` after closing: a leaked handle must show.
