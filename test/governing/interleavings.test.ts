@@ -1,6 +1,6 @@
 // SEEDS=1,2,3 tries others. A seed fixes the choices but not the timing, so a failure may take a few tries to recur.
 import { expect, test } from 'vitest';
-import { hasEnded, needsPerson } from '../../src/run/run.ts';
+import { hasEnded } from '../../src/run/run.ts';
 import { until } from '../support/processes.ts';
 import { ACTIONS, answer } from './interleavings/actions.ts';
 import { INVARIANTS } from './interleavings/invariants.ts';
@@ -23,6 +23,9 @@ const QUOTAS = {
   'send to an ended run': 3,
   'effect of pay': 10,
   'effect of email': 10,
+  'effect of poll': 5,
+  'step of a child': 20,
+  'step after a summary': 5,
 };
 
 test.for(SEEDS)(
@@ -59,9 +62,10 @@ function unmetQuotas({ tally }) {
 /** Only questions are answered here: a run that has lost its wake-up gets no other. */
 async function finishRuns(world) {
   const unfinished = async () => {
-    const runs = (await world.allRuns()).filter((run) => !hasEnded(run));
-    for (const run of runs.filter(needsPerson)) await answer(world, run);
-    return runs;
+    const runs = await world.allRuns();
+    // A failed run too, whose children work on.
+    for (const run of runs) await answer(world, run);
+    return [...runs, ...(await world.allChildren())].filter((run) => !hasEnded(run));
   };
   await expect.poll(unfinished, { message: 'every run ends, or waits for a stated reason' }).toEqual([]);
 }

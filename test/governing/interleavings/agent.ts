@@ -1,5 +1,5 @@
 // The agent, the services behind its tools, and the model. A new tool needs only a line in TOOLS.
-import { defineTool, ToolError } from 'stepherd';
+import { defineTool, subagent, ToolError } from 'stepherd';
 import { callTools, fail, reply, say, slow } from 'stepherd/testing';
 import { z } from 'zod';
 import { agentWith } from '../../support/fleet.ts';
@@ -7,6 +7,7 @@ import { agentWith } from '../../support/fleet.ts';
 /** Each takes `{ n }`. There are few `inputs`, so that the model often asks for the same write again. */
 export const TOOLS = {
   look: { effect: 'read', inputs: 100 },
+  poll: { effect: 'read', inputs: 2, sleeps: true },
   tag: { effect: 'idempotent', inputs: 4, needsApproval: ({ n }) => n === 0 },
   charge: { effect: 'keyed', inputs: 4, needsApproval: ({ n }) => n === 0 },
   email: { effect: 'once', inputs: 4 },
@@ -17,8 +18,8 @@ export const TOOLS = {
 };
 
 /** What makes two calls the same write. Worked out here, so that a fault in the fleet's own keys would show. */
-export function keyOf(tool, input, runId) {
-  return `${tool} ${TOOLS[tool].key?.(input) ?? `${runId} ${input.n}`}`;
+export function keyOf(tool, input, rootId) {
+  return `${tool} ${TOOLS[tool].key?.(input) ?? `${rootId} ${input.n}`}`;
 }
 
 /** What the service would tell someone who asked. It has no answer while a request is on its way. */
@@ -28,9 +29,9 @@ export function truthOf({ effects, inFlight }, key) {
 }
 
 export function agentFor(world, life) {
-  const tools = Object.entries(TOOLS).map(([name, { inputs: _inputs, reconciles, ...definition }]) => {
-    const reconcile = (input, { runId }) =>
-      world.faults.oneIn(3) ? undefined : truthOf(world, keyOf(name, input, runId));
+  const tools = Object.entries(TOOLS).map(([name, { inputs: _inputs, reconciles, sleeps: _sleeps, ...definition }]) => {
+    const reconcile = (input, { context }) =>
+      world.faults.oneIn(3) ? undefined : truthOf(world, keyOf(name, input, context.root));
     return defineTool({
       name,
       description: `Does ${name}.`,
@@ -40,11 +41,13 @@ export function agentFor(world, life) {
       ...(reconciles && { reconcile }),
     });
   });
-  return agentWith(tools, { maxSteps: 5, escalate: true });
+  const scout = agentWith(tools, { name: 'scout', maxSteps: 2, escalate: true });
+  return agentWith([subagent(scout, { description: 'Scouts.' }), ...tools], { maxSteps: 5, escalate: true });
 }
 
-async function serve(world, life, tool, input, { runId, callId }) {
-  const key = keyOf(tool, input, runId);
+async function serve(world, life, tool, input, { context, callId, sleep }) {
+  const key = keyOf(tool, input, context.root);
+  if (TOOLS[tool].sleeps) sleep(world.faults.below(100));
   const mayFail = (when) => {
     if (world.stormy && life.isAlive && world.faults.oneIn(12)) {
       world.count(`crash ${when} an effect`);
@@ -76,7 +79,10 @@ export function script(world) {
     const [name, { inputs }] = pick(Object.entries(TOOLS));
     return [name, { n: below(inputs) }];
   };
+  const child = () => ['scout', { goal: `part ${below(3)}` }];
   const turns = [
+    [4, () => callTools(child(), pick([child, call])(), pick([child, call])())],
+    [4, () => fail(400, { message: 'prompt is too long' })],
     [24, () => callTools(...Array.from({ length: 1 + below(3) }, call))],
     [5, () => say('Done.')],
     [3, () => fail(400)],
@@ -85,5 +91,9 @@ export function script(world) {
     [1, () => reply({ content: 'This is cut', stopReason: 'max_tokens' })],
     [1, () => reply({ content: 'No.', stopReason: 'refusal' })],
   ];
-  return () => (world.stormy ? slow(weighted(turns, ([weight]) => weight)[1](), below(20)) : say('Done.'));
+  return ({ body, goal }) => {
+    if (goal.startsWith('part')) world.count('step of a child');
+    if (body.messages[1]?.content[0].text?.startsWith('Your summary')) world.count('step after a summary');
+    return world.stormy ? slow(weighted(turns, ([weight]) => weight)[1](), below(20)) : say('Done.');
+  };
 }

@@ -36,6 +36,15 @@ export const INVARIANTS = {
         .map((event) => ({ ...event, id })),
     ),
 
+  'every child was started by a call of its parent, and none is a dead letter': async (world) => {
+    const { items: letters } = await world.fleet.deadLetters.list({ agent: 'scout' });
+    const strays = await inEachRun(world, ({ id, children }, events) => {
+      const started = new Set(events.flatMap(({ step }) => step?.calls ?? []).flatMap(({ childId }) => childId ?? []));
+      return started.size === children ? [] : [{ id, children, started }];
+    });
+    return [...letters, ...strays];
+  },
+
   'every run can be finished': async (world) => (await world.allRuns()).filter(({ status }) => status !== 'completed'),
 };
 

@@ -41,7 +41,7 @@ export class World {
   async enqueue() {
     const id = `run-${this.messages.size}`;
     this.messages.set(id, []);
-    await this.fleet.enqueue({ agent: 'helper', goal: id, id });
+    await this.fleet.enqueue({ agent: 'helper', goal: id, id, context: { root: id } });
   }
 
   async send(id) {
@@ -56,6 +56,11 @@ export class World {
 
   allRuns() {
     return this.#look(this.messages.size);
+  }
+
+  async allChildren() {
+    const trees = await Promise.all([...this.messages.keys()].map((id) => this.fleet.tree(id)));
+    return trees.flatMap(({ children }) => children.map(({ run }) => run));
   }
 
   async #look(most) {
