@@ -14,7 +14,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // Most tests wait on other processes, so more files than cores can run at once.
-    maxWorkers: 3,
+    maxWorkers: 4,
     // Loading the libraries again for each file would take longer than most files' tests.
     isolate: false,
     setupFiles: ['test/support/tidy.ts'],

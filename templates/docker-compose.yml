@@ -15,7 +15,13 @@ x-stepherd: &stepherd
   # STEPHERD_GRACE_MS, and then time for a write that is under way.
   stop_grace_period: 2m
   healthcheck:
-    test: [CMD, node, -e, "fetch('http://127.0.0.1:' + process.env.PORT + '/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
+    test:
+      [
+        CMD,
+        node,
+        -e,
+        "fetch('http://127.0.0.1:' + process.env.PORT + '/readyz').then((r) => process.exit(r.ok ? 0 : 1))",
+      ]
     interval: 10s
     timeout: 5s
     start_period: 30s

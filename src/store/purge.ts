@@ -10,6 +10,7 @@ const PURGE = script(
   if isResent(operation) then return { 'purged' } end
   local run = load(id)
   if not run then return { 'not_found' } end
+  if run.parent then return { 'child' } end
   if not hasEnded(run) then return { 'live' } end
   -- A run that is cancelled forgets which request is its own.
   if run.backlog and run.status == 'cancelled' and redis.call('EXISTS', P .. 'requests:' .. run.backlog) == 1 then return { 'pooled' } end
@@ -43,7 +44,7 @@ const PURGE = script(
   return { 'purged', kept }`,
 );
 
-export type Purged = 'purged' | 'not_found' | 'live' | 'pooled';
+export type Purged = 'purged' | 'not_found' | 'live' | 'pooled' | 'child';
 
 /** Deletes an ended run as retention would, and also its backlog's cells and the jobs that hold its id. */
 export async function purgeRun(store: Store, id: string): Promise<Purged> {
