@@ -35,7 +35,7 @@ import {
   resolveAll,
 } from './decisions.ts';
 import { type Enqueued, enqueue, type Goal, serialise } from './goals.ts';
-import { checkId, found } from './lookup.ts';
+import { checkId, childHasEnded, found } from './lookup.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
@@ -174,13 +174,14 @@ export class Fleet {
   /** Continues the conversation of an ended run. A live or waiting run gets the text at its next step. */
   async send(id: string, text: string): Promise<Run> {
     serialise('text', check(textSchema, text, 'The message'), LIMITS.goalBytes);
-    await sendMessage(this.store, checkId(id), text);
+    if ((await sendMessage(this.store, checkId(id), text)) === 'child') throw childHasEnded(id);
     return this.get(id);
   }
 
   /** Resumes a failed run at the step that failed, with its limits' counts reset. No finished write is repeated. */
   async redrive(id: string, options: RedriveOptions = {}): Promise<Run> {
     const outcome = await redriveRun(this.store, checkId(id), check(redriveSchema, options, 'An option'));
+    if (outcome === 'child') throw childHasEnded(id);
     if (outcome === 'redriven' || outcome === 'not_found') return this.get(id);
     throw new StepherdError(
       'conflict',

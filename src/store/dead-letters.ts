@@ -143,6 +143,7 @@ const REDRIVE = script(
   if not run then return 'not_found' end
   if isResent(operation) then return 'redriven' end
   if run.status ~= 'failed' then return run.status end
+  if run.parent then return 'child' end
 
   remember(operation)
   if maxUsd ~= '' then redis.call('HSET', run.key, 'redrivenUsd', maxUsd) end
@@ -170,7 +171,7 @@ export function redriveRun(
   store: Store,
   id: string,
   { restart, bulk, maxUsd }: Redrive,
-): Promise<'redriven' | 'not_found' | Status> {
+): Promise<'redriven' | 'not_found' | 'child' | Status> {
   return store.run(REDRIVE, id, crypto.randomUUID(), restart ? 1 : 0, bulk ? 1 : 0, maxUsd ?? '');
 }
 
@@ -184,6 +185,7 @@ const REMOVE = script(
 
   local run = load(ARGV[1])
   if not run or not removeDeadLetter(run.id, run.agent, run.reason) then return 0 end
+  cancelChildren(run, 'Its parent has ended.')
   if not run.backlog then redis.call('ZADD', P .. 'ended', now(), run.id) end
   return 1`,
 );

@@ -57,7 +57,8 @@ const CANCEL = script(
   /* lua */ `
   local id, operation, message = unpack(ARGV)
   local run = load(id)
-  if not run or hasEnded(run) or isResent(operation) then return end
+  if not run or isResent(operation) then return end
+  if hasEnded(run) then return cancelChildren(run, 'Its parent was cancelled.') end
   remember(operation)
   redis.call('HDEL', run.key, 'resume')
   if not interrupt(run, message) then finish(run, 'cancelled', 'cancelled', message) end`,
@@ -77,6 +78,7 @@ const SEND = script(
   local id, operation, message = unpack(ARGV)
   local run = load(id)
   if not run or isResent(operation) then return end
+  if run.parent and (hasEnded(run) or run.cancel) then return 'child' end
   needRoom()
   remember(operation)
   redis.call('RPUSH', P .. 'inbox:' .. id, message)
@@ -85,6 +87,6 @@ const SEND = script(
   elseif run.cancel then redis.call('HSET', run.key, 'resume', 1) end`,
 );
 
-export async function sendMessage(store: Store, id: string, text: string): Promise<void> {
-  await store.run(SEND, id, crypto.randomUUID(), stringify(userMessage(text)));
+export async function sendMessage(store: Store, id: string, text: string): Promise<'child' | null> {
+  return store.run(SEND, id, crypto.randomUUID(), stringify(userMessage(text)));
 }

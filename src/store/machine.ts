@@ -268,6 +268,8 @@ local function interrupt(run, message)
   return true
 end
 
+local cancelChildren
+
 local function finish(run, status, reason, message, detail)
   for _, field in ipairs(run.open and redis.call('HKEYS', P .. 'step:' .. run.id) or {}) do
     local call = string.match(field, '^intent:(.*)')
@@ -290,9 +292,14 @@ local function finish(run, status, reason, message, detail)
   elseif not run.backlog then redis.call('ZADD', P .. 'ended', now(), run.id) end
   if run.backlog then closeRow(run, message) end
 
-  -- Only a failed run may yet want its children's answers, when it is redriven.
-  local why = status == 'cancelled' and 'Its parent was cancelled.' or 'Its parent has ended.'
-  for _, id in ipairs(status ~= 'failed' and redis.call('SMEMBERS', P .. 'working:' .. run.id) or {}) do
+  -- Only a dead letter may yet want its children's answers, when it is redriven.
+  if status ~= 'failed' or run.parent then
+    cancelChildren(run, status == 'cancelled' and 'Its parent was cancelled.' or 'Its parent has ended.')
+  end
+end
+
+function cancelChildren(run, why)
+  for _, id in ipairs(redis.call('SMEMBERS', P .. 'working:' .. run.id)) do
     local child = load(id)
     if not interrupt(child, why) then finish(child, 'cancelled', 'cancelled', why) end
   end
@@ -311,6 +318,7 @@ end
 -- The calls that are left of the open step will be closed, and not run.
 local function abandon(run)
   if run.open then redis.call('HSET', P .. 'step:' .. run.id, 'abandoned', 1) end
+  cancelChildren(run, 'Its parent has moved on.')
 end
 
 local function followUp(run)

@@ -18,8 +18,8 @@ const PURGE = script(
   -- The row keeps its place, its ending and its cost, so that the backlog adds up and never runs it again.
   local function blankRow()
     local backlog, row = P .. 'backlog:' .. run.backlog, string.match(id, '/(.*)')
-    local totals, message = unpack(redis.call('HMGET', run.key, 'totals', 'message'))
-    redis.call('HSET', P .. 'purged:' .. run.backlog, row, cjson.encode({ run.status, run.reason, totals }))
+    local totals, message, childrenUsd = unpack(redis.call('HMGET', run.key, 'totals', 'message', 'childrenUsd'))
+    redis.call('HSET', P .. 'purged:' .. run.backlog, row, cjson.encode({ run.status, run.reason, totals, childrenUsd }))
     redis.call('HSET', P .. 'rows:' .. run.backlog, row, '[]')
     redis.call('LREM', P .. 'unfed:' .. run.backlog, 0, row)
     redis.call('SREM', P .. 'parked:backlog:' .. run.backlog, id)
@@ -32,15 +32,19 @@ const PURGE = script(
     end
   end
 
+  local kept = {}
+  local function findJobs(of)
+    for turn = 1, of.turn do
+      local job = of.uid .. '-' .. turn
+      if redis.call('EXISTS', queuePrefix .. of.agent .. ':' .. job) == 1 then kept[#kept + 1] = { of.agent, job } end
+    end
+    for _, child in ipairs(redis.call('LRANGE', P .. 'children:' .. of.id, 0, -1)) do findJobs(load(child)) end
+  end
+
   remember(operation)
+  findJobs(run)
   if run.backlog then blankRow() end
   delete(run)
-
-  local kept = {}
-  for turn = 1, run.turn do
-    local job = run.uid .. '-' .. turn
-    if redis.call('EXISTS', queuePrefix .. run.agent .. ':' .. job) == 1 then kept[#kept + 1] = { run.agent, job } end
-  end
   return { 'purged', kept }`,
 );
 

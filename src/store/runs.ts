@@ -144,8 +144,8 @@ const ENDINGS = script(
     local backlog, row = string.match(id, '^(.-)~.-/(.*)')
     local ending = backlog and redis.call('HGET', P .. 'purged:' .. backlog, row)
     if not ending then return false end
-    local status, reason, totals = unpack(cjson.decode(ending))
-    return { status, reason, 'This row was purged.', totals, false }
+    local status, reason, totals, childrenUsd = unpack(cjson.decode(ending))
+    return { status, reason, 'This row was purged.', totals, false, childrenUsd or false }
   end
 
   local rows = {}

@@ -164,3 +164,32 @@ test('200 children complete on one worker with a concurrency of 1', async () => 
   expect((await fleet.calls(id)).map(({ shown }) => shown)).toEqual(goals);
   expect(fleet.claude.requests.filter(({ probe }) => !probe)).toHaveLength(202);
 });
+
+/** A run of `top`, whose child has failed by its time limit after starting a child that sleeps for an hour. */
+async function withFailedMiddle() {
+  const nap = spyTool('nap', 'read', (_input, ctx) => ctx.sleep(3_600_000));
+  const kid = subagent(agentWith([nap], { name: 'kid' }), { description: 'Naps.' });
+  const stuck = subagent(agentWith([], { name: 'stuck' }), { description: 'Never starts.', authorize: never });
+  const mid = subagent(agentWith([kid, stuck], { name: 'mid', timeoutMs: 4000 }), { description: 'Hands on.' });
+  const turns = {
+    top: [callTool('mid', { goal: 'mid' }), say('Done.')],
+    mid: [callTools(['kid', { goal: 'kid' }], ['stuck', { goal: 'stuck' }])],
+    kid: [callTool('nap')],
+  };
+  const fleet = await fleetOf({ agents: [agentWith([mid])], script: ({ goal }) => turns[goal] });
+  return { fleet, tree: await fleet.tree((await fleet.run('top')).id) };
+}
+
+test('a child that fails takes its own children with it, and cannot be revived behind its parent', async () => {
+  const { fleet, tree } = await withFailedMiddle();
+  const [{ run: mid, children }] = tree.children;
+
+  expect(mid).toMatchObject({ status: 'failed', reason: 'timeout' });
+  expect(await fleet.wait(children[0].run.id)).toMatchObject({ status: 'cancelled' });
+  await expect(fleet.redrive(mid.id)).rejects.toMatchObject({ code: 'conflict' });
+  await expect(fleet.send(mid.id, 'Go on.')).rejects.toMatchObject({ code: 'conflict' });
+  await expect(fleet.purge(mid.id)).rejects.toMatchObject({ code: 'conflict' });
+
+  await fleet.purge(tree.run.id);
+  await expect(fleet.get(children[0].run.id)).rejects.toMatchObject({ code: 'not_found' });
+});

@@ -72,7 +72,7 @@ test('dev does not start on a broken job file, and its worker does not outlive i
 test('serve needs a token, asks for it and never prints it', async () => {
   const { start, cli } = await deployment();
   expectError(await cli(['serve']), /STEPHERD_OPERATOR_TOKEN.*openssl rand/);
-  expectError(await cli(['serve'], { env: { STEPHERD_OPERATOR_TOKEN: 'short' } }), /16 char.*STEPHERD_OPERATOR_TOKEN/);
+  expectError(await cli(['serve'], { env: { STEPHERD_OPERATOR_TOKEN: 'short' } }), /STEPHERD_OPERATOR_TOKEN.*16 char/);
 
   const token = 'a-token-for-this-test';
   const serve = start(['serve'], { env: { STEPHERD_OPERATOR_TOKEN: token } });

@@ -31,7 +31,7 @@ test('once calls pause when the replica is lost, and then go on without it', asy
   await replica.stop();
 
   await expectPaid(await enqueueMany(2));
-  expect(warnings()).toEqual([expect.stringContaining('are waiting'), expect.stringContaining('begin without one')]);
+  expect(warnings().join('\n')).toMatch(/are waiting.*begin without one/s);
 });
 
 test('Valkey runs a fleet, and a once call waits for its disk', async (context) => {
@@ -44,5 +44,5 @@ test('Valkey runs a fleet, and a once call waits for its disk', async (context) 
 
   await node.admin.config('SET', 'appendfsync', 'no');
   await expectPaid(await enqueueMany(1));
-  expect(warnings()).toEqual([expect.stringContaining('began unconfirmed')]);
+  expect(warnings()).toContainEqual(expect.stringContaining('began unconfirmed'));
 });

@@ -16,7 +16,7 @@ const tokenSchema = z
   .min(FEWEST_CHARS, `use at least ${FEWEST_CHARS} characters: ${HOW_TO_MAKE}`)
   .regex(/^[!-~]*$/, 'use ASCII with no spaces, which is what a header can carry');
 
-const tokensSchema = z.partialRecord(z.enum(ROLES), tokenSchema.optional());
+const tokensSchema = z.partialRecord(z.enum(ROLES), z.string().optional());
 
 /** Signed into a pass, so that a link cannot be used as a cookie, nor a cookie as a link. */
 export type Purpose = 'cookie' | 'link';
@@ -30,6 +30,7 @@ export class Keyring {
     for (const role of ROLES) {
       const token = given[role];
       if (token === undefined) continue;
+      check(z.object({ [role]: tokenSchema }), given, tokenVariable(role));
       const twin = this.roleOfToken(token);
       if (twin) {
         const message = `The ${twin} and ${role} tokens are the same, but each role needs its own: ${HOW_TO_MAKE}.`;
