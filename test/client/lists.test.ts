@@ -114,6 +114,7 @@ test('thousands of dead letters are each listed, redriven or removed once', asyn
       lockKey: 'lock',
       token: 'token',
       model: 'm',
+      backlogs: 'all',
     });
     await commitStep(store, claim, { kind: 'end', status: 'failed', reason: 'max_steps', message: 'Stopped.' }, []);
   };

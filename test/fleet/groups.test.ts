@@ -5,7 +5,7 @@ import { commitStep } from '../../src/store/commit.ts';
 import { announceWorker } from '../../src/store/fleet.ts';
 import { adoptGroupLimits, feedGroups } from '../../src/store/groups.ts';
 import { expireRuns } from '../../src/store/upkeep.ts';
-import { dice } from '../governing/interleavings/dice.ts';
+import { dice } from '../support/dice.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { DONE, jobsLeft } from './setup.ts';
