@@ -1,17 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readGoal } from '../world/plans.ts';
 import { EFFECT_CHECKS } from './effects.ts';
 import { leftOvers } from './left-overs.ts';
+import { LONG_RUN_CHECKS } from './long-runs.ts';
 import { MONEY_CHECKS } from './money.ts';
 import { RUN_CHECKS } from './runs.ts';
 
 /** Each takes the evidence, and gives what breaks it. */
 const CHECKS = {
   ...RUN_CHECKS,
+  ...LONG_RUN_CHECKS,
   ...EFFECT_CHECKS,
   ...MONEY_CHECKS,
   'every request was valid': ({ model }) => model.claude.rejected,
-  'every end was told by a webhook': ({ runs, receiver }) =>
-    runs.filter(({ id, status }) => receiver.ended.get(id) !== status).map(({ id }) => id),
+  "every end was told by a webhook, but for a child's": ({ runs, receiver }) =>
+    runs
+      .filter(({ id, status, parentId }) => receiver.ended.get(id) !== (parentId ? undefined : status))
+      .map(({ id }) => id),
   'no worker died by itself': ({ workers, ledger }) => {
     const meant = new Set(ledger.read('dying').map(({ pid }) => pid));
     return workers.all
@@ -43,6 +48,9 @@ export async function check(world, backlog) {
     outcomes: tally(runs.map(({ status, reason }) => `${status} (${reason})`)),
     figures: {
       'worker processes': world.workers.all.length,
+      children: runs.filter(({ parentId }) => parentId).length,
+      summaries: runs.flatMap(({ replies }) => replies).filter(({ summary }) => summary).length,
+      sleeps: runs.flatMap(({ events }) => events).filter(({ reason }) => reason === 'sleep').length,
       'once effects': world.ledger.read('once').length,
       'keyed attempts': world.ledger.read('keyed').length,
       "raises of the backlog's cap": backlog.raises,
@@ -52,18 +60,21 @@ export async function check(world, backlog) {
   };
 }
 
-/** Every run that the fleet lists, with its goal's `name` and `plan`, its `events`, and their `replies` and `calls`. */
+/** Every run that the fleet lists, with its goal's `name` and `plan`, `events`, `replies`, `calls` and `childRuns`. */
 async function readRuns({ fleet, accepted }) {
   async function read(run) {
     const { events, open } = await fleet.timeline(run.id);
     const replies = [...events.flatMap(({ step }) => step ?? []), ...(open ? [open] : [])];
-    return { ...run, ...accepted.get(run.id), events, replies, calls: replies.flatMap(({ calls }) => calls) };
+    const goal = run.parentId ? readGoal(events.find(({ type }) => type === 'goal').goal) : accepted.get(run.id);
+    return { ...run, ...goal, childRuns: [], events, replies, calls: replies.flatMap(({ calls }) => calls) };
   }
   const runs = [];
   for (let page = {}; page.cursor !== null; ) {
     page = await fleet.list({ limit: 100, cursor: page.cursor });
     runs.push(...(await Promise.all(page.items.map(read))));
   }
+  const byId = new Map(runs.map((run) => [run.id, run]));
+  for (const run of runs) byId.get(run.parentId)?.childRuns.push(run);
   return runs;
 }
 

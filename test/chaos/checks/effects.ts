@@ -1,5 +1,7 @@
 import { effectOf } from '../worker/ledger.mjs';
 
+const READS = new Set(['look', 'legacy', 'nap', 'deputy']);
+
 export const EFFECT_CHECKS = {
   'no once effect happened twice': ({ ledger }) => repeated(ledger.read('once').map(({ effect }) => effect)),
 
@@ -31,7 +33,7 @@ export const EFFECT_CHECKS = {
 function writesTold(runs) {
   return runs.flatMap(({ id, calls }) =>
     calls
-      .filter(({ tool, shown, error }) => tool !== 'look' && tool !== 'legacy' && shown !== null && !error)
+      .filter(({ tool, shown, error }) => !READS.has(tool) && shown !== null && !error)
       .map(({ tool, input }) => effectOf(id, tool, input)),
   );
 }

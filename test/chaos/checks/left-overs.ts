@@ -1,7 +1,7 @@
 // Keys that a fleet at rest keeps without an expiry, by the first part of their names. Any other is left over.
 const KEPT = new Set(
   `run journal writes write verdicts runs counts ended dead dead-groups clock format prompts prompts-served workers holds
-   hold-causes pace meters cap replies backlog backlogs rows order`.split(/\s+/),
+   hold-causes pace meters cap replies backlog backlogs rows order children group-windows`.split(/\s+/),
 );
 const JOB_STATES = ['waiting', 'prioritized', 'delayed', 'active', 'failed'];
 
@@ -11,7 +11,7 @@ export async function leftOvers(world) {
 
 async function jobs({ fleet }) {
   const found = [];
-  for (const agent of ['clerk', 'sorter']) {
+  for (const agent of ['clerk', 'sorter', 'deputy']) {
     const counts = await fleet.store.send(() => fleet.store.queue(agent).getJobCounts(...JOB_STATES));
     if (Object.values(counts).some(Boolean)) found.push({ agent, ...counts });
   }

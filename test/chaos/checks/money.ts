@@ -6,12 +6,16 @@ export const MONEY_CHECKS = {
   "the backlog's cap was reached, and held": ({ backlog }) =>
     backlog.raises > 0 ? backlog.overruns : ['it was never reached'],
 
-  "each run's cost is that of its replies, and what the model billed unless one was lost": ({ runs, model }) => {
+  "each run's cost is that of its replies and children, and what the model billed unless one was lost": ({
+    runs,
+    model,
+  }) => {
     const bills = model.bills();
-    return runs.flatMap(({ id, name, costUsd, replies }) => {
+    return runs.flatMap(({ id, name, costUsd: treeUsd, replies, childRuns }) => {
+      const costUsd = treeUsd - sum(childRuns, (child) => child.costUsd);
       const bill = bills.get(name) ?? { replies: 0, usd: 0 };
       const repliesUsd = sum(replies, (reply) => reply.costUsd);
-      const noneLost = bill.replies === replies.length && replies.every(({ dropped }) => !dropped);
+      const noneLost = bill.replies === replies.length && replies.every(({ dropped, summary }) => !dropped || summary);
       const isWrong = noneLost ? differ(costUsd, bill.usd) : costUsd > bill.usd + ROUNDING_USD;
       return isWrong || differ(costUsd, repliesUsd) ? { id, costUsd, repliesUsd, bill } : [];
     });

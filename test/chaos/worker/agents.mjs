@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAgent, defineTool } from 'stepherd';
+import { defineAgent, defineTool, subagent } from 'stepherd';
 import { z } from 'zod';
 import { effectOf } from './ledger.mjs';
 
@@ -44,27 +44,37 @@ export function agentsOf(version, { ledger, folder, lockMs }) {
       effect,
       timeoutMs: TOOL_TIMEOUT_MS,
       async execute(input, { runId, callId, idempotencyKey: key }) {
-        const { n, large, misdeed } = input;
+        const { n, by, large, misdeed } = input;
         if (effect !== 'read')
-          ledger.write({ event: effect, effect: effectOf(runId, name, input), key, callId, large });
+          ledger.write({ event: effect, effect: effectOf(runId, name, input), key, callId, by, large });
         await (misdeed ? misbehave(misdeed, name, runId) : sleep(2));
         return n;
       },
       ...more,
     });
 
-  const payment = { large: z.boolean().optional(), ...(isOdd && { currency: z.string().default('EUR') }) };
+  const payment = {
+    by: z.string().optional(),
+    large: z.boolean().optional(),
+    ...(isOdd && { currency: z.string().default('EUR') }),
+  };
   const tools = [
     tool('look', 'read'),
     tool('note', 'idempotent', isOdd ? { why: z.string() } : {}),
     tool('charge', 'keyed'),
     tool('pay', 'once', payment, { needsApproval: ({ large }) => large === true }),
     tool('refund', 'once', { order: z.string() }, { key: ({ order }) => order }),
+    tool('nap', 'read', { ms: z.int() }, { execute: nap }),
     ...(isOdd ? [] : [tool('legacy', 'read')]),
   ];
   const system = `Follow the plan. Version ${version}.`;
+  const agent = (name, tools) => defineAgent({ name, model: 'claude-opus-5-6', system, tools, maxTokens: 1000 });
+  const deputy = subagent(agent('deputy', tools), { description: `Version ${version}.` });
   // The backlog has an agent of its own, or its rows would wait until the goals had stopped coming.
-  return ['clerk', 'sorter'].map((name) =>
-    defineAgent({ name, model: 'claude-opus-5-6', system, tools, maxTokens: 1000 }),
-  );
+  return ['clerk', 'sorter'].map((name) => agent(name, [...tools, deputy]));
+}
+
+function nap({ n, ms }, ctx) {
+  ctx.sleep(ms);
+  return n;
 }

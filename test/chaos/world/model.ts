@@ -1,6 +1,6 @@
 import { startFakeClaude } from 'stepherd/testing';
 import { billFor } from '../../../src/testing/claude/bill.ts';
-import { nameOf, nextTurn } from './plans.ts';
+import { nextTurn, readGoal } from './plans.ts';
 
 /** The strict fake, which follows each goal's plan and keeps a bill for it in place of its requests. */
 export class Model {
@@ -34,21 +34,24 @@ export class Model {
   }
 
   #answer(request) {
+    const turn = nextTurn(request);
+    // A planned refusal has no stream to spoil.
+    if (turn.kind === 'fail') return turn;
     const [spoiler] = this.#spoilers;
     if (spoiler) {
       if (--spoiler.times === 0) this.#spoilers.shift().done();
       this.#spoilt.add(request.body);
-      return spoiler.spoil(nextTurn(request));
+      return spoiler.spoil(turn);
     }
     this.replies += 1;
     this.lastReplyAt = Date.now();
-    return nextTurn(request);
+    return turn;
   }
 
   #book() {
     for (const request of this.claude.requests.splice(0)) {
       if (!request.usage || request.probe) continue;
-      const name = nameOf(request.body.messages[0].content[0].text);
+      const { name } = readGoal(request.body.messages[0].content[0].text);
       const { replies = 0, usd = 0, wholeUsd = 0 } = this.#bills.get(name) ?? {};
       const { totalUsd } = billFor([request], []);
       const whole = this.#spoilt.has(request.body) ? 0 : totalUsd;

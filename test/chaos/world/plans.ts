@@ -1,18 +1,33 @@
 // A goal is a name and a plan: one move for each step. To exercise a new feature, add a move here and its tool
 // to worker/agents.mjs. Every call carries `n`, its step, so that the ledger can tell one effect from another.
-import { callTool, callTools, say } from 'stepherd/testing';
+import { callTool, callTools, fail, say } from 'stepherd/testing';
 
-/** `share` is how often a move is chosen. One with none is only used by a fault. */
+export const NAP_MS = 200;
+const TOO_LONG = fail(400, { message: 'prompt is too long: 1000001 tokens > 1000000 maximum' });
+const CHILD_PLANS = [['sign'], ['look', 'signLarge']];
+
+/** `share` is how often a move is chosen. One with none is only used by a child or a fault. */
 const MOVES = {
-  look: { share: 8, turn: ({ n }) => callTool('look', { n }) },
-  note: { share: 2, turn: ({ n, version }) => callTool('note', version % 2 ? { n, why: 'asked' } : { n }) },
-  legacy: { share: 1, turn: ({ n, version }) => callTool(version % 2 ? 'look' : 'legacy', { n }) },
-  charge: { share: 2, turn: ({ n }) => callTool('charge', { n }) },
-  pay: { share: 2, turn: ({ n }) => callTool('pay', { n }) },
-  payLarge: { share: 1, turn: ({ n }) => callTool('pay', { n, large: true }) },
+  look: { share: 32, turn: ({ n }) => callTool('look', { n }) },
+  note: { share: 8, turn: ({ n, version }) => callTool('note', version % 2 ? { n, why: 'asked' } : { n }) },
+  legacy: { share: 4, turn: ({ n, version }) => callTool(version % 2 ? 'look' : 'legacy', { n }) },
+  charge: { share: 8, turn: ({ n }) => callTool('charge', { n }) },
+  pay: { share: 8, turn: ({ n }) => callTool('pay', { n }) },
+  payLarge: { share: 4, turn: ({ n }) => callTool('pay', { n, large: true }) },
   // Neighbouring runs ask for the same refund.
-  refund: { share: 1, turn: ({ n, name }) => callTool('refund', { n, order: name.slice(0, -1) }) },
-  several: { share: 1, turn: ({ n }) => callTools(['look', { n }], ['charge', { n }], ['pay', { n }]) },
+  refund: { share: 4, turn: ({ n, name }) => callTool('refund', { n, order: name.slice(0, -1) }) },
+  several: { share: 4, turn: ({ n }) => callTools(['look', { n }], ['charge', { n }], ['pay', { n }]) },
+  delegate: {
+    share: 1,
+    turn: ({ n, name }) => callTools(...childGoals(name, n).map((goal) => ['deputy', { goal }])),
+  },
+  // Too long, unless the transcript starts here.
+  overflow: { share: 1, turn: ({ n, first }) => (n === first ? callTool('look', { n }) : TOO_LONG) },
+  nap: { share: 1, turn: ({ n }) => callTool('nap', { n, ms: NAP_MS }) },
+
+  // Without `by`, a tree would take this for its other payments of the same `n`, and make only one.
+  sign: { turn: ({ n, name }) => callTool('pay', { n, by: name }) },
+  signLarge: { turn: ({ n, name }) => callTool('pay', { n, by: name, large: true }) },
 
   hang: { turn: ({ n }) => callTools(['look', { n, misdeed: 'hang' }], ['pay', { n, misdeed: 'hang' }]) },
   block: { turn: ({ n }) => callTool('pay', { n, misdeed: 'block' }) },
@@ -27,10 +42,28 @@ export function drawPlan({ below, weighted }) {
 /** The last step is the answer. */
 export const stepsOf = (plan) => plan.length + 1;
 export const goalOf = (name, plan) => [name, ...plan].join(' ');
-export const nameOf = (goal) => goal.split(' ', 1)[0];
+export const stepsWith = (move, plan) => plan.flatMap((other, index) => (other === move ? index + 1 : []));
+
+/** The steps of a run and of its children. */
+export const workOf = (plan) =>
+  stepsOf(plan) + stepsWith('delegate', plan).length * CHILD_PLANS.reduce((sum, child) => sum + stepsOf(child), 0);
+
+export function readGoal(goal) {
+  const [name, ...plan] = goal.split(' ');
+  return { name, plan };
+}
+
+/** What the run `name` delegates at step `n`. */
+export function childGoals(name, n) {
+  return CHILD_PLANS.map((plan, index) => goalOf(`${name}/${n}/${index}`, plan));
+}
 
 export function nextTurn({ goal, step, body }) {
-  const [name, ...plan] = goal.split(' ');
+  const { name, plan } = readGoal(goal);
+  // `step` starts again after a summary, so the summary says where the plan had got to.
+  const first = Number(/Resume at step (\d+)/.exec(JSON.stringify(body.messages))?.[1] ?? 1);
+  const n = first + step - 1;
+  if (body.tool_choice?.type === 'none') return say(`Resume at step ${n}.`);
   const version = Number(/Version (\d+)/.exec(JSON.stringify(body.system))[1]);
-  return step > plan.length ? say(`Done: ${name}`) : MOVES[plan[step - 1]].turn({ n: step, name, version });
+  return n > plan.length ? say(`Done: ${name}`) : MOVES[plan[n - 1]].turn({ n, first, name, version });
 }

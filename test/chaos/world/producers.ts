@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { drawPlan, goalOf, stepsOf } from './plans.ts';
+import { drawPlan, goalOf, workOf } from './plans.ts';
 
 const [MOST_QUEUED, BATCH] = [60, 20];
 const TRICKLE_MS = 500;
@@ -11,14 +11,16 @@ export async function produceGoals(world, steps, storm) {
   const dice = world.dice(1);
   let stormy = true;
   storm.then(() => (stormy = false));
-  let planned = [...world.accepted.values()].reduce((sum, { plan }) => sum + stepsOf(plan), 0);
+  // So that even the shortest campaign has all three.
+  await enqueue(world, 'all-three', ['delegate', 'overflow', 'nap']);
+  let planned = [...world.accepted.values()].reduce((sum, { plan }) => sum + workOf(plan), 0);
 
   for (let count = 0; planned < steps || stormy; ) {
     if (planned >= steps) await sleep(TRICKLE_MS);
     await world.until(async () => (await world.unfinishedRuns(/^clerk\|queued\|/)) < MOST_QUEUED);
     const plans = Array.from({ length: BATCH }, () => drawPlan(dice));
     await Promise.all(plans.map((plan) => enqueue(world, `goal-${count++}`, plan)));
-    for (const plan of plans) planned += stepsOf(plan);
+    for (const plan of plans) planned += workOf(plan);
   }
 }
 
@@ -42,7 +44,7 @@ export class Backlog {
     for (let planned = 0; planned < steps; ) {
       const plan = drawPlan(dice);
       goals.set(`row-${goals.size}`, plan);
-      planned += stepsOf(plan);
+      planned += workOf(plan);
     }
 
     const rows = [...goals].map(([id, plan]) => ({ id, goal: goalOf(id, plan) }));
