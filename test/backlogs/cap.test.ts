@@ -26,17 +26,18 @@ test.for([1, 2, 3])(
       return luck < 0.02 ? fail(500) : broken(turn, 'cut');
     };
     const fleet = await fleetOf({ agents, script, workers: 3, concurrency: 8 });
-    const maxUsd = 0.6 + 0.4 * draw(seed);
+    // Large enough that one call's worst case, which is what a cap must leave over, is well under 5% of it.
+    const maxUsd = 1.5 + 0.3 * draw(seed);
     const { status, reason, spentUsd, lostUsd, reservedUsd, rows } = await runBacklog(
       fleet,
-      march(tickets(400), { maxUsd }),
+      march(tickets(800), { maxUsd }),
     );
 
     expect({ status, reason, reservedUsd }).toEqual({ status: 'waiting', reason: 'budget', reservedUsd: 0 });
     expect(billOf(fleet)).toBeLessThanOrEqual(spentUsd + lostUsd + 1e-6);
     expect(spentUsd + lostUsd).toBeLessThanOrEqual(maxUsd);
     expect(spentUsd + lostUsd).toBeGreaterThanOrEqual(0.95 * maxUsd);
-    expect(rows).toMatchObject({ failed: 0, waiting: 400 - rows.completed });
+    expect(rows).toMatchObject({ failed: 0, waiting: 800 - rows.completed });
     // Only the last few, whose length nobody could know, may be left part done.
     expect(new Set(goalsAsked(fleet)).size - rows.completed).toBeLessThanOrEqual(5);
   },
@@ -45,7 +46,7 @@ test.for([1, 2, 3])(
 test('the rest wait as budget, and a higher cap finishes them with no row paid for twice', async () => {
   const fleet = await fleetOf({ agents, script: () => say(words(100)) });
   const stopped = await runBacklog(fleet, march(tickets(60), { maxUsd: 0.08 }));
-  expect(stopped.message).toContain('backlog resume march --max-usd');
+  expect(stopped.message).toContain('Its cap of $0.08');
   expect(stopped.projectedUsd).toBeGreaterThan(0.08);
   expect((await resultsOf(fleet)).at(-1)).toMatchObject({ status: 'waiting', reason: 'budget' });
 
