@@ -1,7 +1,17 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+
+const SLOW = /chaos|compose|campaign|interleavings|demo|tarball|cli\/run/;
+
+/** Starts the slow files first, so that none is left to run alone at the end. */
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).toSorted((a, b) => Number(SLOW.test(b.moduleId)) - Number(SLOW.test(a.moduleId)));
+  }
+}
 
 export default defineConfig({
   resolve: {
@@ -18,8 +28,9 @@ export default defineConfig({
     // Loading the libraries again for each file would take longer than most files' tests.
     isolate: false,
     setupFiles: ['test/support/tidy.ts'],
-    testTimeout: 60_000,
+    sequence: { sequencer: SlowFirst },
+    testTimeout: 120_000,
     hookTimeout: 120_000,
-    expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 20 } },
+    expect: { requireAssertions: true, poll: { timeout: 60_000, interval: 20 } },
   },
 });

@@ -26,7 +26,8 @@ export async function standIn(script = sensibleModel) {
   return { claude, env: { ANTHROPIC_API_KEY: 'users-key', ANTHROPIC_BASE_URL: claude.url } };
 }
 
-function sensibleModel({ goal, step, results }) {
+function sensibleModel({ body, goal, step, results }) {
+  if (!body.tools) return say({ category: 'other', urgent: false, summary: 'A ticket.' });
   if (step === 1) return callTool('list_transactions', { customerId: /cus_\d/.exec(goal)[0] });
   if (step === 3 || results[0].isError) return say('That is all.');
   const { id, cents } = JSON.parse(results[0].text).at(-1);

@@ -51,18 +51,19 @@ test('the scripted fleet shares no network, volume or key with the real one, wha
 
 test('the image completes a goal in both profiles, and stops cleanly', { timeout: BUILD_MS }, async (context) => {
   const compose = needProgram('compose', context);
-  const live = (await composeConfig(compose, ours(SECRETS + (await claudeSaying(say('bug')))))).services;
+  const verdict = { label: 'bug', priority: 'low', summary: 'Hello.', files: [], duplicateOf: null, questions: [] };
+  const live = (await composeConfig(compose, ours(SECRETS + (await claudeSaying(say(verdict)))))).services;
   const scripted = (await composeConfig(compose, ours(SECRETS), ['--profile', 'scripted'])).services;
   const image = await buildImage({ ...live.worker.build, context: resolve('.') }, scratchFolder());
   expect([image.user, existsSync(join(image.cwd, 'node_modules/vitest'))]).toEqual(['1000:1000', false]);
 
   const { worker, server, redis, ...others } = await startServices({ ...live, ...scripted }, image);
-  expect(await complete(server, 'triage')).toMatchObject({ status: 'completed', output: 'bug' });
+  expect(await complete(server, 'triage')).toMatchObject({ status: 'completed', output: verdict });
   expect(await complete(others['scripted-server'], 'triage')).toMatchObject({
     status: 'completed',
     steps: 2,
     toolErrors: 0,
-    output: expect.stringContaining('scripted'),
+    output: { summary: expect.stringContaining('scripted') },
   });
 
   expect(await worker.stop('SIGTERM')).toBe(0);
