@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { drawPlan, goalOf, workOf } from './plans.ts';
 
-const [MOST_QUEUED, BATCH] = [60, 20];
+const [MOST_QUEUED, BATCH] = [120, 40];
 const TRICKLE_MS = 500;
 // Well under what a step costs, so that the cap is reached several times.
 const FIRST_CAP_USD_A_STEP = 0.0003;

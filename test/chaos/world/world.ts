@@ -9,14 +9,14 @@ import { startSentinels } from '../../support/topologies.ts';
 import { Ledger } from '../worker/ledger.mjs';
 import { Model } from './model.ts';
 import { startReceiver } from './receiver.ts';
-import { Workers } from './workers.ts';
+import { bundleWorker, Workers } from './workers.ts';
 
-export const LOCK_MS = 1500;
+export const LOCK_MS = 2000;
 /** A busy machine must not cause a fail-over of its own, which could lose writes. */
 export const PATIENT_SENTINEL_MS = 600_000;
 
 const WORKER_OPTIONS = {
-  concurrency: 12,
+  concurrency: 48,
   lockMs: LOCK_MS,
   retryMs: 10_000,
   idleMs: 3000,
@@ -35,6 +35,7 @@ export async function openWorld({ seed, fence }) {
     startSentinels({ config, downAfterMs: PATIENT_SENTINEL_MS }),
     Model.start(),
     startReceiver(),
+    bundleWorker(folder),
   ]);
   const options = { ...WORKER_OPTIONS, redisUrl: redis.url, baseUrl: model.claude.url, webhook: receiver.webhook };
   const workers = new Workers({ folder, fence, options });
