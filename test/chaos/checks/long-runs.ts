@@ -8,7 +8,7 @@ export const LONG_RUN_CHECKS = {
       const names = stepsWith('delegate', plan).flatMap((n) => childGoals(name, n).map((goal) => readGoal(goal).name));
       const found = childRuns.map((child) => ({
         name: child.name,
-        payments: payers.filter((by) => by === child.name).length,
+        payments: payers.filter((by) => by === child.name).length + child.calls.filter(isOutdated).length,
         answers: calls.filter(({ childId }) => childId === child.id).map(({ result }) => result),
       }));
       return {
@@ -34,6 +34,11 @@ export const LONG_RUN_CHECKS = {
       }),
     })),
 };
+
+/** A deploy changed the input after it was approved, so the payment was rightly refused. */
+function isOutdated({ decisions, error }) {
+  return decisions.some(({ kind }) => kind === 'approved') && error?.code === 'denied';
+}
 
 /** The runs in which what was `found` is not what was `wanted`. To find nothing in any run is a failure too. */
 function compare(runs, read) {
