@@ -7,7 +7,7 @@ import { connect, defineAgent, startWorker } from 'stepherd';
 import { say, slow, startFakeClaude } from 'stepherd/testing';
 import { stores } from '../stores.mjs';
 
-const [WORKERS, GOALS, TRIAL_MS] = [4, 900, 15_000];
+const [WORKERS, GOALS, TRIAL_MS] = [4, 1200, 30_000];
 const FILE = fileURLToPath(import.meta.url);
 const USED = {
   requests: () => 1,
