@@ -40,7 +40,8 @@ const BUCKETS = /* lua */ `
   local function perMs(bucket) return bucket.perMinute / 60000 end
   local function size(bucket) return math.max(pace.bySecond > now() and 0 or bucket.peak, 1000 * perMs(bucket)) end
   -- Left in the bucket, since calls arrive out of step and others may be using the account.
-  local function margin(bucket, i) return math.max(500 * perMs(bucket), size(bucket) / 40, i > 1 and ROUNDING[i] or 0) end
+  -- Less for output, which is counted only after its call has been let in.
+  local function margin(bucket, i) return math.max((i == OUTPUT and 250 or 500) * perMs(bucket), size(bucket) / 40, i > 1 and ROUNDING[i] or 0) end
   local function fix(bucket, amount) bucket.level, bucket.fixes = bucket.level + amount, bucket.fixes + amount end
   local function see(bucket, amount) bucket.unseen = math.max(bucket.unseen - amount, 0) end
   local function save() redis.call('SET', key, cjson.encode(pace), 'EX', 3600) end
