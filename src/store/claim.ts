@@ -70,7 +70,12 @@ export interface ClaimRequest {
   model: string;
   /** The backlogs whose rows this worker takes. */
   backlogs: 'all' | readonly string[];
+  /** Set while this worker has a suspect: another is put off by this long. */
+  suspectDelayMs?: number;
 }
+
+/** From this many, a step may be what kills its workers. */
+export const SUSPECT_AFTER_CRASHES = 2;
 
 // biome-ignore format: a list of short names
 const FIELDS = [
@@ -82,8 +87,8 @@ type Field = (typeof FIELDS)[number];
 const CLAIM = script(
   'always',
   /* lua */ `
-  local MOST_CRASHES, PAUSE_POLL_MS, LEFT_FOR_OTHERS_MS = 5, 500, 2000
-  local id, claim, job, lockKey, token, agentsModel, backlogs = unpack(ARGV)
+  local MOST_CRASHES, PAUSE_POLL_MS, LEFT_FOR_OTHERS_MS = 7, 500, 2000
+  local id, claim, job, lockKey, token, agentsModel, backlogs, suspectDelayMs = unpack(ARGV)
   local run = load(id)
   if not run then return { 'stale' } end
   if run.job ~= job then
@@ -113,6 +118,9 @@ const CLAIM = script(
       return { 'stale' }
     end
   end
+
+  -- Not even claimed: a worker that died while it held the claim would count against the run.
+  if suspectDelayMs ~= '' and run.crashes >= ${SUSPECT_AFTER_CRASHES} then return { 'early', tonumber(suspectDelayMs) } end
 
   local model, backlog, batchMode = agentsModel, false, false
   if run.backlog then
@@ -180,7 +188,17 @@ type Result =
 export async function claimStep(store: Store, request: ClaimRequest): Promise<ClaimResult> {
   const { claimId, runId, jobId, lockKey, token, model, backlogs } = request;
   const taken = backlogs === 'all' ? '*' : ` ${backlogs.join(' ')} `;
-  const result = await store.run<Result>(CLAIM, runId, claimId, jobId, lockKey, token, model, taken);
+  const result = await store.run<Result>(
+    CLAIM,
+    runId,
+    claimId,
+    jobId,
+    lockKey,
+    token,
+    model,
+    taken,
+    request.suspectDelayMs ?? '',
+  );
   if (result[0] === 'held' || result[0] === 'early') return { kind: result[0], forMs: result[1] };
   if (result[0] !== 'claimed') return { kind: result[0] };
 

@@ -1,7 +1,7 @@
 import { DelayedError, type Job, WaitingError } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
 import type { HandBack, Model, Next } from '../loop/ports.ts';
-import { type Claimed, claimStep } from '../store/claim.ts';
+import { type Claimed, claimStep, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
 import type { StepJob, Store } from '../store/store.ts';
 import type { AccountHold } from './account-hold.ts';
@@ -48,7 +48,7 @@ export interface JobSummary {
   outcome: string;
 }
 
-const SUSPECT_AFTER_CRASHES = 2;
+const suspectDelayMs = (): number => Math.ceil(100 + Math.random() * 900);
 
 /** A job is only a request to look at its run: claim, step, commit, add the next job, and only then return. */
 export function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
@@ -73,6 +73,7 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
     token,
     model: agent.model,
     backlogs: shared.settings.backlogs,
+    suspectDelayMs: shared.hasSuspect ? suspectDelayMs() : undefined,
   });
 
   switch (claimed.kind) {
@@ -102,7 +103,7 @@ async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promis
   if (claimed.crashes < SUSPECT_AFTER_CRASHES) return work(claimed, taken, shared);
   if (shared.hasSuspect) {
     await commitStep(shared.store, claimed.claim, { kind: 'interrupted' }, []);
-    return delay(taken, shared.store, 100 + Math.random() * 900);
+    return delay(taken, shared.store, suspectDelayMs());
   }
   shared.hasSuspect = true;
   try {

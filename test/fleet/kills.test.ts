@@ -80,7 +80,7 @@ test('a run that keeps killing its worker fails as crash_loop, and its neighbour
   ]);
   const neighbours = ['a', 'b', 'c'];
   for (const id of ['poison', ...neighbours]) await enqueue(fleet, id);
-  for (let deaths = 0; deaths < 5; deaths += 1) expect(await (await processes.start()).exited).toBe('SIGKILL');
+  for (let deaths = 0; deaths < 7; deaths += 1) expect(await (await processes.start()).exited).toBe('SIGKILL');
   await processes.start();
 
   expect(await fleet.wait('poison')).toMatchObject({ status: 'failed', reason: 'crash_loop' });
