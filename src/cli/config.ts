@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { AnthropicClient } from '../model/claude.ts';
+import type { AnthropicClient } from '../model/carrier.ts';
 import { check } from '../run/errors.ts';
 import { makeLoader } from './jobs.ts';
 

@@ -75,6 +75,8 @@ export interface Model {
   ask(question: Question, signal: AbortSignal): Promise<Answer>;
 }
 
+export type ResponseHeaders = Pick<Headers, 'get'>;
+
 export interface Question extends Binding {
   /** Each is the JSON of one message. */
   messages: Buffer[];
@@ -88,7 +90,7 @@ export interface Question extends Binding {
   /** The answer is plain text, and nothing will be read from the cache afterwards. */
   lastTurn?: boolean;
   /** Called as the response begins, whatever its status. */
-  onHeaders?(headers: Headers, status?: number): void;
+  onHeaders?(headers: ResponseHeaders, status?: number): void;
 }
 
 export interface ModelReply extends Reply {

@@ -1,20 +1,15 @@
-import Anthropic from '@anthropic-ai/sdk';
+import type Anthropic from '@anthropic-ai/sdk';
 import type { Answer, Model, Question } from '../loop/ports.ts';
-import { StepherdError } from '../run/errors.ts';
 import type { ReplyFacts } from '../run/journal.ts';
 import { Batches } from './batches.ts';
+import { type AnthropicClient, type Carrier, type Receiver, throughClient } from './carrier.ts';
 import { measure } from './cost.ts';
+import { Direct } from './direct.ts';
 import { classifyFault } from './faults.ts';
 import { modelFacts } from './models.ts';
 import { inApiTerms, isBedrock } from './platforms.ts';
 import { requestBody } from './request.ts';
 import { ReplyStream } from './stream.ts';
-import { Transport } from './transport.ts';
-
-/** The part of an SDK client that is used, so that any copy of the SDK fits, and its Bedrock and Vertex clients. */
-export interface AnthropicClient {
-  messages: { create(params: never, options: never): { asResponse(): Promise<Response> } };
-}
 
 export interface ClaudeOptions {
   /** A client of your own, in place of `apiKey` and `baseUrl`. */
@@ -30,25 +25,19 @@ export interface ClaudeOptions {
 /** Claude over HTTP. The SDK supplies credentials, headers and errors; the body and the events are handled here. */
 export class Claude implements Model {
   readonly #client: AnthropicClient;
-  readonly #transport?: Transport;
+  readonly #carrier: Carrier;
   readonly #idleMs: number;
 
   constructor({ anthropic, apiKey, baseUrl, idleMs = 300_000 }: ClaudeOptions) {
     this.#idleMs = idleMs;
     if (anthropic) {
       this.#client = anthropic;
-      return;
+      this.#carrier = throughClient(anthropic);
+    } else {
+      const direct = new Direct(apiKey, baseUrl);
+      this.#client = direct.client;
+      this.#carrier = direct;
     }
-    this.#transport = new Transport();
-    // The SDK sees neither our body nor the reply, so its spans would only be poorer twins of the worker's.
-    const client = new Anthropic({ apiKey, baseURL: baseUrl, fetch: this.#transport.fetch, openTelemetry: false });
-    if (!client.apiKey && !client.authToken) {
-      throw new StepherdError(
-        'no_api_key',
-        'There is no Claude API key: set ANTHROPIC_API_KEY in the environment or in .env.',
-      );
-    }
-    this.#client = client;
   }
 
   async ask(question: Question, signal: AbortSignal): Promise<Answer> {
@@ -90,34 +79,31 @@ export class Claude implements Model {
   }
 
   async close(): Promise<void> {
-    await this.#transport?.close();
+    await this.#carrier.close?.();
   }
 
   async #send(question: Question, stream: ReplyStream, signal: AbortSignal): Promise<void> {
-    const request = new AbortController();
-    const abort = (): void => request.abort();
+    const receiver: Receiver = {
+      onHeaders: (headers) => question.onHeaders?.(headers, 200),
+      onChunk(chunk) {
+        idle.refresh();
+        stream.write(chunk);
+      },
+    };
+    const sending = this.#carrier.send(requestBody(question), receiver, question);
+    let aborted = false;
+    const abort = (): void => {
+      aborted = true;
+      sending.abort();
+    };
     const idle = setTimeout(abort, this.#idleMs);
     signal.addEventListener('abort', abort);
     try {
-      const body = requestBody(question);
-      const params = { model: question.model, max_tokens: question.maxTokens, messages: [], stream: true };
-      const options = {
-        // The Bedrock and Vertex clients rewrite the body, and can do so only for a string.
-        body: this.#transport ? body : body.toString(),
-        headers: { 'content-type': 'application/json' },
-        maxRetries: 0,
-        signal: request.signal,
-      };
-      const response = await this.#client.messages.create(params as never, options as never).asResponse();
-      question.onHeaders?.(response.headers, response.status);
-      for await (const chunk of response.body ?? []) {
-        idle.refresh();
-        stream.write(chunk);
-      }
+      await sending.done;
     } catch (error) {
       const { headers, status } = error as { headers?: Headers; status?: number };
       if (headers) question.onHeaders?.(headers, status);
-      throw request.signal.aborted ? new Error(`The stream was silent for ${this.#idleMs} ms`) : error;
+      throw aborted ? new Error(`The stream was silent for ${this.#idleMs} ms`) : error;
     } finally {
       clearTimeout(idle);
       signal.removeEventListener('abort', abort);

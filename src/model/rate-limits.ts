@@ -1,15 +1,16 @@
 /** What the API limits, what its headers say of that, and how much of it a call will use. */
-import type { Question } from '../loop/ports.ts';
+import type { Question, ResponseHeaders } from '../loop/ports.ts';
 import type { Load, RateLimits } from '../run/load.ts';
 import { allInputTokens, type Usage } from '../run/run.ts';
 import { boundInput } from './bound.ts';
 
-const LIMITED = ['requests', 'input-tokens', 'output-tokens'] as const;
+const LIMITED = ['requests', 'input-tokens', 'output-tokens'].map((name) =>
+  ['limit', 'remaining'].map((field) => `anthropic-ratelimit-${name}-${field}`),
+);
 
-export function readRateLimits(headers: Headers): RateLimits | undefined {
-  const limits = LIMITED.map((name) => {
-    const read = (field: string): number => Number(headers.get(`anthropic-ratelimit-${name}-${field}`) || Number.NaN);
-    const [perMinute, remaining] = [read('limit'), read('remaining')];
+export function readRateLimits(headers: ResponseHeaders): RateLimits | undefined {
+  const limits = LIMITED.map((names) => {
+    const [perMinute, remaining] = names.map((name) => Number(headers.get(name) || Number.NaN)) as [number, number];
     return perMinute > 0 && Number.isFinite(perMinute + remaining) ? { perMinute, remaining } : null;
   });
   return limits.some(Boolean) ? limits : undefined;

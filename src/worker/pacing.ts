@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../loop/attempt.ts';
-import type { Answer, Model, Question } from '../loop/ports.ts';
+import type { Answer, Model, Question, ResponseHeaders } from '../loop/ports.ts';
 import { LoadEstimator, loadOf, readRateLimits } from '../model/rate-limits.ts';
 import type { Load } from '../run/load.ts';
 import type { Claimed } from '../store/claim.ts';
@@ -69,7 +69,7 @@ export class Pacer {
 
   async #ask(model: Model, { question, signal, lane, estimator }: Call, load?: Load, ticket?: Ticket): Promise<Answer> {
     let observed: Promise<void> | undefined;
-    const onHeaders = (headers: Headers, status?: number): void => {
+    const onHeaders = (headers: ResponseHeaders, status?: number): void => {
       const limits = readRateLimits(headers);
       if (!limits) {
         lane.scouting?.end();

@@ -1,8 +1,10 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import Anthropic from '@anthropic-ai/sdk';
-import { callTool, fail, replay, say, slow, startFakeClaude } from 'stepherd/testing';
+import { callTool, fail, replay, say, slow } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { measure } from '../../src/model/cost.ts';
-import { Transport } from '../../src/model/transport.ts';
+import { Direct } from '../../src/model/direct.ts';
 import { play } from '../loop/setup.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 
@@ -66,28 +68,22 @@ test("a user's own SDK client is used, with its headers and without its retries"
   expect((await fleet.timeline(run.id)).events).toContainEqual(expect.objectContaining({ reason: 'retry' }));
 });
 
-test('the SDK hands our bytes to the transport, and reads no more of a success than the transport gives', async () => {
-  const claude = await startFakeClaude({ script: [say('Hello.')] });
-  const transport = new Transport();
-  onTestFinished(() => transport.close().then(() => claude.close()));
-  const read = new Set();
-  const watch = { get: (response, name) => read.add(name) && response[name] };
-  const spy = vi.fn(async (url, init) => new Proxy(await transport.fetch(url, init), watch));
-  const anthropic = new Anthropic({ baseURL: claude.url, apiKey: 'any', fetch: spy });
-  const params = {
-    model: 'claude-opus-5-6',
-    max_tokens: 99,
-    stream: true,
-    messages: [{ role: 'user', content: 'Hi' }],
-  };
-  const body = Buffer.from(JSON.stringify(params));
+test("a direct request has the address and the headers of the SDK's own", async () => {
+  vi.stubEnv('ANTHROPIC_CUSTOM_HEADERS', 'x-team: billing');
+  const seen = [];
+  const server = createServer(({ url, headers }, response) => response.end(String(seen.push({ url, headers }))));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const baseURL = `http://127.0.0.1:${server.address().port}/gateway/`;
+  const direct = new Direct('key', baseURL);
+  onTestFinished(() => direct.close().then(() => server.close().closeAllConnections()));
+  const params = { model: 'claude-opus-5-6', max_tokens: 99, stream: true, messages: [] };
 
-  const options = { body, headers: { 'content-type': 'application/json' } };
-  const response = await anthropic.messages.create({ ...params, messages: [] }, options).asResponse();
+  await direct.send(Buffer.from(JSON.stringify(params)), { onHeaders() {}, onChunk() {} }).done;
+  await new Anthropic({ baseURL, apiKey: 'key' }).messages.create(params).asResponse();
 
-  expect(spy.mock.calls[0][1].body).toBe(body);
-  expect(['then', 'ok', 'status', 'url', 'headers', 'body']).toEqual(expect.arrayContaining([...read]));
-  expect(await response.body.text()).toContain('message_stop');
+  // These three are added by `fetch`, and not by the SDK.
+  const { 'accept-language': _a, 'accept-encoding': _b, 'sec-fetch-mode': _c, ...headers } = seen[1].headers;
+  expect(seen[0]).toEqual({ url: '/gateway/v1/messages', headers: { ...headers, 'x-team': 'billing' } });
 });
 
 const M = 1_000_000;
