@@ -4,9 +4,9 @@
 import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { Argument, InvalidArgumentError, Option, program } from 'commander';
+import { contestants } from './race/contestants.mjs';
 
-const namesIn = (folder) => readdirSync(new URL(folder, import.meta.url)).map((file) => file.replace(/\.mjs$/, ''));
-const [benchmarks, contestants] = [namesIn('benchmarks'), namesIn('contestants')];
+const benchmarks = readdirSync(new URL('benchmarks', import.meta.url)).map((file) => file.replace(/\.mjs$/, ''));
 
 function count(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Use a whole number, 1 or more.');
@@ -16,17 +16,17 @@ function count(text) {
 program
   .name('npm run bench --')
   .addArgument(new Argument('[names...]', 'the benchmarks to run; all by default').choices(benchmarks))
-  .addOption(new Option('--only <contestants...>', 'who takes part, beside the floor').choices(contestants))
-  .option('--repeat <n>', 'trials of each contestant; each benchmark has its own default', count)
-  .option('--limit <seconds>', 'how long one trial may take', count, 120)
+  .addOption(new Option('--only <contestants...>', 'who races, beside the floor').choices(Object.keys(contestants)))
+  .option('--repeat <n>', 'trials of each contestant; by default 3, and 1 of a slow peer', count)
+  .option('--limit <seconds>', 'how long one trial may take', count, 300)
   .parse();
 if (process.platform !== 'linux') program.error('The benchmarks read CPU time and memory from /proc: they need Linux.');
 
 const interrupted = new AbortController();
 for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => interrupted.abort(new Error('interrupted')));
 
-const { only = contestants, repeat, limit } = program.opts();
-const options = { contestants: only, repeat, limitMs: limit * 1000, signal: interrupted.signal };
+const { only, repeat, limit } = program.opts();
+const options = { only, repeat, limitMs: limit * 1000, signal: interrupted.signal };
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores. Compare only the figures of one table.`);
 for (const name of program.args.length > 0 ? program.args : benchmarks) {

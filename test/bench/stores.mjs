@@ -6,7 +6,15 @@ import { createServer } from 'node:net';
 import { Redis } from 'ioredis';
 import { startTemporaryRedis } from '../../dist/local/index.js';
 
-export const stores = { redis };
+// Loaded late, since their package may not be installed.
+const ofPeers = (name) => async () => (await import(`./peers/stores/${name}.mjs`)).start(freePort);
+
+export const stores = {
+  redis,
+  postgres: ofPeers('postgres'),
+  restate: ofPeers('restate'),
+  temporal: ofPeers('temporal'),
+};
 
 async function redis() {
   const [port, password] = [await freePort(), randomUUID()];

@@ -17,6 +17,12 @@ export function peakMb(pid) {
   return pid ? Number(/^VmHWM:\s+(\d+)/m.exec(read(`${pid}/status`))?.[1]) / 1024 : 0;
 }
 
+/** The present size of a process and its descendants, with the pages that they share counted once. */
+export function familyMb(root) {
+  const kb = (pid) => Number(/^Pss:\s+(\d+)/m.exec(read(`${pid}/smaps_rollup`))?.[1] ?? 0);
+  return root ? sum(family(root).map(kb)) / 1024 : 0;
+}
+
 /** `schedstat` is exact but forgets threads that have ended; `stat` forgets nothing but counts in ticks. */
 function readCpu(root) {
   const pids = root ? family(root) : [];
@@ -41,7 +47,7 @@ function stat(pid) {
   return fields.map(Number);
 }
 
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const read = (path) => unlessEnded(() => readFileSync(`/proc/${path}`, 'utf8')) ?? '';
 const list = (path) => unlessEnded(() => readdirSync(`/proc/${path}`)) ?? [];
 

@@ -1,17 +1,16 @@
 // The SDK in a loop. Nothing is durable.
-import { plainStep } from '../race/plain-step.mjs';
+import { loop } from '../race/plain-loop.mjs';
+import { modelCaller } from '../race/plain-model.mjs';
 
 export async function start({ task }) {
-  const step = plainStep(task);
+  const callModel = modelCaller(task);
   let lastTranscript;
+  const callAndKeep = (messages) => {
+    lastTranscript = messages;
+    return callModel(messages);
+  };
   return {
-    async run(_id, goal) {
-      const messages = [{ role: 'user', content: goal }];
-      let output;
-      while (output === undefined) output = await step(messages);
-      lastTranscript = messages;
-      return output;
-    },
+    run: (_id, goal) => loop(goal, callAndKeep, task.runTool),
     // A workload's transcripts differ in size only by the digits of their ids.
     transcriptBytes: () => Buffer.byteLength(JSON.stringify(lastTranscript)),
   };

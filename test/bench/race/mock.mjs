@@ -1,23 +1,24 @@
 // A scripted Messages endpoint. It shares the cores with what is measured, so unlike the fake Claude of the tests it
 // only searches a request's bytes, and never parses them. The goal tells it the script.
 import { createServer } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const SCRIPT = /\[run (\S+) steps (\d+) bytes (\d+) wait (\d+)\]/;
+const SCRIPT = /\[run (\S+) steps (\d+) bytes (\d+) wait (\d+)(?: events (\d+))?\]/;
 const RESULT = Buffer.from('"tool_result"');
 const WORDS = ['I will ', 'read the ', 'next page ', 'and see ', 'what it ', 'adds.'];
 const USAGE = { input_tokens: 100, output_tokens: 30, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
 
 const repliesByRun = new Map();
-const counts = { served: 0, askedTwice: 0, rejected: 0 };
+const keyByRun = new Map();
+const counts = { served: 0, askedTwice: 0, moved: 0, rejected: 0 };
 
 const server = createServer({ keepAliveTimeout: 600_000, requestTimeout: 0 }, (request, response) => {
   const chunks = [];
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', () => {
-    const { status = 200, type = 'application/json', text, waitMs } = answer(Buffer.concat(chunks));
-    const send = () => response.writeHead(status, { 'content-type': type, 'content-length': text.length }).end(text);
-    if (waitMs) setTimeout(send, waitMs);
-    else send();
+    const reply = answer(Buffer.concat(chunks), request.headers['x-api-key']);
+    if (reply.waitMs) setTimeout(send, reply.waitMs, response, reply);
+    else send(response, reply);
   });
 });
 server.listen({ host: '127.0.0.1', port: 0, backlog: 8192 }, () => {
@@ -26,11 +27,24 @@ server.listen({ host: '127.0.0.1', port: 0, backlog: 8192 }, () => {
 process.on('message', () => process.send(counts));
 process.on('disconnect', () => process.exit());
 
-function answer(body) {
+function send(response, { status = 200, type = 'application/json', text, writes }) {
+  if (writes) void trickle(response.writeHead(status, { 'content-type': type }), writes);
+  else response.writeHead(status, { 'content-type': type, 'content-length': text.length }).end(text);
+}
+
+async function trickle(response, writes) {
+  for (const text of writes) {
+    response.write(text);
+    await nextTurn();
+  }
+  response.end();
+}
+
+function answer(body, key) {
   const at = Math.max(body.indexOf('[run '), 0);
   const [, run, ...numbers] = SCRIPT.exec(body.toString('latin1', at, at + 200)) ?? [];
   if (!run) return reject('the request holds no goal');
-  const [steps, resultBytes, waitMs] = numbers.map(Number);
+  const [steps, resultBytes, waitMs, events] = numbers.map(Number);
 
   let results = 0;
   for (let i = body.indexOf(RESULT); i >= 0; i = body.indexOf(RESULT, i + resultBytes)) results++;
@@ -43,10 +57,15 @@ function answer(body) {
   }
   counts[again ? 'askedTwice' : 'served']++;
   repliesByRun.set(run, results + 1);
+  // Each worker process has a key of its own.
+  if (results > 0 && keyByRun.get(run) !== key) counts.moved++;
+  keyByRun.set(run, key);
 
   const reply = scriptedReply(run, results + 1, steps);
-  if (body.includes('"stream":true')) return { type: 'text/event-stream', text: asEvents(reply), waitMs };
-  return { text: asJson(reply), waitMs };
+  if (events) reply.words = [...Array.from({ length: events }, (_, n) => WORDS[n % WORDS.length]), ...reply.words];
+  if (!body.includes('"stream":true')) return { text: asJson(reply), waitMs };
+  const writes = asEvents(reply);
+  return { type: 'text/event-stream', waitMs, ...(events ? { writes } : { text: writes.join('') }) };
 }
 
 function reject(message) {
@@ -84,5 +103,5 @@ function asEvents({ head, words, calls, stop }) {
     ...calls.flatMap((call) => block(1, { ...call, input: {} }, inputDeltas(call.input))),
     event('message_delta', { delta: stop, usage: { output_tokens: USAGE.output_tokens } }),
     event('message_stop'),
-  ].join('');
+  ];
 }

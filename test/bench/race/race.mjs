@@ -1,30 +1,34 @@
-import Table from 'cli-table3';
+import { contestants, prepare } from './contestants.mjs';
+import { figure, printTable } from './table.mjs';
 import { runTrial } from './trial.mjs';
 
 /** Runs one workload on each contestant, in turns, and prints the medians. Returns whether every trial finished. */
-export async function race(workload, { contestants, repeat = 3, limitMs, signal }) {
+export async function race({ among = Object.keys(contestants), rounds = 3, ...given }, options) {
+  const { only = among, repeat, limitMs, signal } = options;
+  const workload = { workers: 1, events: 0, ...given };
   const { runs, steps, resultBytes, latencyMs, concurrency } = workload;
   console.log(`${runs} × ${steps} steps, ${concurrency} at once, results of ${resultBytes} B, model ${latencyMs} ms`);
 
   // The floor always takes part: it measures the transcript.
-  const trials = new Map(['floor', ...contestants].map((name) => [name, []]));
+  const trials = new Map(prepare(['floor', ...only]).map((name) => [name, []]));
   const failed = new Set();
-  for (let round = 1; round <= repeat; round++) {
+  for (let round = 1; round <= (repeat ?? rounds); round++) {
     for (const [name, done] of trials) {
       if (signal.aborted) return false;
-      if (failed.has(name)) continue;
+      if (failed.has(name) || (round > 1 && !repeat && contestants[name].tried === 'once')) continue;
       try {
         done.push(await runTrial(name, workload, { limitMs, signal }));
-        console.error(`  ${round}/${repeat} ${name}: ${figure(done.at(-1).stepsPerSecond)} steps/s`);
+        console.error(`  round ${round}, ${name}: ${figure(done.at(-1).stepsPerSecond)} steps/s`);
       } catch (error) {
         failed.add(name);
-        console.error(`  ${round}/${repeat} ${name} failed: ${error.message}`);
+        console.error(`  round ${round}, ${name} failed: ${error.message}`);
       }
     }
   }
 
   const finished = [...trials].filter(([name]) => !failed.has(name));
-  printTable(finished.map(([name, done]) => ({ name, ...medians(done) })));
+  const rows = finished.map(([name, done]) => ({ name, trials: done.length, ...medians(done) }));
+  printTable(rows, workload);
   if (failed.size > 0) console.log(`Did not finish: ${[...failed].join(', ')}`);
   return failed.size === 0;
 }
@@ -36,33 +40,3 @@ function medians(trials) {
   };
   return Object.fromEntries(Object.keys(trials[0]).map((key) => [key, median(key)]));
 }
-
-function printTable(results) {
-  const peers = results.filter(({ name }) => name !== 'floor' && name !== 'stepherd');
-  const best = (pick, key) => pick(...peers.map((peer) => peer[key]));
-  const transcriptBytes = results.find(({ name }) => name === 'floor')?.transcriptBytes;
-  const columns = {
-    '': (row) => row.name,
-    'steps/s': (row) => figure(row.stepsPerSecond),
-    '× best\npeer': (row) => ratio(row.stepsPerSecond, best(Math.max, 'stepsPerSecond')),
-    'ms a\nstep': (row) => figure(row.msPerStep),
-    'CPU ms a step\n(worker + store)': (row) =>
-      `${figure(row.cpuMs)} (${figure(row.workerCpuMs)} + ${figure(row.storeCpuMs)})`,
-    'CPU × best\npeer': (row) => ratio(row.cpuMs, best(Math.min, 'cpuMs')),
-    'peak MB\n(worker + store)': (row) => `${figure(row.workerMb)} + ${figure(row.storeMb)}`,
-    'KB stored\na run': (row) => figure(row.storedBytes / 1024),
-    '× trans-\ncript': (row) => ratio(row.storedBytes, transcriptBytes),
-    'asked\ntwice': (row) => row.askedTwice,
-  };
-  const table = new Table({
-    head: Object.keys(columns),
-    colAligns: Object.keys(columns).map((title) => (title ? 'right' : 'left')),
-    style: { head: [], border: [], compact: true },
-  });
-  table.push(...results.map((row) => Object.values(columns).map((cell) => cell(row))));
-  console.log(table.toString());
-  console.log(`A transcript is ${figure(transcriptBytes / 1024)} KB of JSON. A peer is any other durable contestant.`);
-}
-
-const figure = (number) => (Number.isFinite(number) ? String(Number(number.toPrecision(3))) : '–');
-const ratio = (value, base) => (Number.isFinite(value) && Number.isFinite(base) ? (value / base).toFixed(2) : '–');

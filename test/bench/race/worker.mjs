@@ -1,17 +1,16 @@
-// The process that is measured. It loads one file of contestants/ and keeps `concurrency` runs in flight on it.
-// A contestant exports `store` (a name in stores.mjs, if it needs one) and `start({ url, task, concurrency })`, which
-// starts its worker in this process and returns `{ run(id, goal) }`. That gives the text of the run's last reply.
+// A process that is measured. It starts one contestant, and keeps its share of the workload's runs in flight on it.
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { loadContestant } from './contestants.mjs';
 
-const [name, settings] = process.argv.slice(2);
-const workload = JSON.parse(settings);
+const { name, index, workload } = JSON.parse(process.argv[2]);
 process.on('disconnect', () => process.exit());
 
 const task = {
   model: 'claude-opus-5-6',
   maxTokens: 4096,
   maxSteps: Math.max(workload.steps, 10),
+  streams: workload.events > 0,
   system: 'You read a document one page at a time, then say that you are done.',
   tool: {
     name: 'read_page',
@@ -22,16 +21,19 @@ const task = {
   runTool: async () => randomBytes(Math.ceil(workload.resultBytes * 0.75)).toString('base64'),
 };
 
-const { store, start } = await import(`../contestants/${name}.mjs`);
-const { url } = await ask({ storeName: store });
-const contestant = await start({ url, task, concurrency: workload.concurrency });
+const { store, start } = await loadContestant(name);
+const addresses = await ask({ storeName: store });
+// Each process has room for every run, so that a step goes to whichever is first to take it.
+const contestant = await start({ ...addresses, task, concurrency: workload.concurrency, index });
+await ask('started');
 
-const warmUp = { ...workload, runs: 100, steps: 10, latencyMs: 0, concurrency: Math.min(workload.concurrency, 20) };
-await drive('w', warmUp, performance.now() + 4000);
+const share = { ...workload, runs: workload.runs / workload.workers, lanes: workload.concurrency / workload.workers };
+const warmUp = { ...share, runs: 100, steps: 10, latencyMs: 0, lanes: Math.min(share.lanes, 20) };
+await drive(`w${index}x`, warmUp, performance.now() + 4000);
 await ask('warm');
 
 const started = performance.now();
-await drive('r', workload);
+await drive(`r${index}x`, share);
 process.send({ seconds: (performance.now() - started) / 1000, transcriptBytes: contestant.transcriptBytes?.() });
 
 async function ask(message) {
@@ -39,15 +41,15 @@ async function ask(message) {
   return (await once(process, 'message'))[0];
 }
 
-async function drive(prefix, { runs, steps, resultBytes, latencyMs, concurrency }, deadline = Infinity) {
+async function drive(prefix, { runs, steps, resultBytes, latencyMs, events, lanes }, deadline = Infinity) {
+  const script = `steps ${steps} bytes ${resultBytes} wait ${latencyMs}${events ? ` events ${events}` : ''}`;
   let next = 0;
   const lane = async () => {
     while (next < runs && performance.now() < deadline) {
       const id = `${prefix}${next++}`;
-      const goal = `Read the document. [run ${id} steps ${steps} bytes ${resultBytes} wait ${latencyMs}]`;
-      const output = await contestant.run(id, goal);
-      if (output !== `done ${id}`) throw new Error(`run ${id} gave ${JSON.stringify(output)}`);
+      const output = await contestant.run(id, `Read the document. [run ${id} ${script}]`);
+      if (!output?.endsWith(`done ${id}`)) throw new Error(`run ${id} gave ${JSON.stringify(output)}`);
     }
   };
-  await Promise.all(Array.from({ length: concurrency }, lane));
+  await Promise.all(Array.from({ length: lanes }, lane));
 }
