@@ -10,7 +10,9 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
   const { agent, binding, counts, history } = step;
   const answer = await model.ask(
     {
-      ...binding,
+      prompt: binding.prompt,
+      model: binding.model,
+      effort: binding.effort,
       messages: history.messages,
       maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
       counted: history.counted,

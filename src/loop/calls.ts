@@ -37,7 +37,8 @@ export async function runCalls(uses: ToolUse[], step: ClaimedStep, record: StepR
     step,
     uses.some((use) => findTool(use, step)?.polls),
   );
-  const stop = await runInOrder({ ...batch, refusal: repeats.refusal });
+  batch.refusal = repeats.refusal;
+  const stop = await runInOrder(batch);
   if (stop && stop.kind !== 'end') {
     await batch.outcomes.save();
     return stop;

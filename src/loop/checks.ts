@@ -61,8 +61,8 @@ async function runChecks(tool: Tool, scope: CallScope, controller: AbortControll
   if (context?.error) return { ...UNAUTHORIZED, detail: `The run's context: ${describeIssues(context.error).message}` };
 
   const call: Admitted = {
-    ...scope,
     kind: 'admitted',
+    ...scope,
     tool,
     input: input.data,
     context: context ? context.data : scope.step.context,

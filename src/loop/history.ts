@@ -1,7 +1,7 @@
 import { type Block, isToolUse, type Message, toContent, userMessage } from '../run/content.ts';
 import { type Container, entryKind, readEvents, type StepNote, SUMMARY } from '../run/journal.ts';
 import { type Json, stringify } from '../run/json.ts';
-import type { Call } from '../run/run.ts';
+import { allInputTokens, type Call } from '../run/run.ts';
 import { closeServerCalls, openServerCalls } from './server-calls.ts';
 
 /** A worker's copy of a run's journal. It grows with the run, so that no entry is read or parsed twice. */
@@ -19,7 +19,7 @@ export class History {
   /** The latest that a reply named. */
   container?: Container;
   /** The latest kept reply: its place in `messages`, and its note. */
-  #reply?: { index: number; note?: Buffer };
+  #reply?: { index: number; note?: Buffer; tokens?: number };
   /** Follow-ups that the model has not replied to, which a restart keeps. */
   #unanswered: Buffer[] = [];
   readonly #calls: Call[] = [];
@@ -81,9 +81,10 @@ export class History {
 
   /** How many tokens the API last counted, and how many messages were in that request. */
   get counted(): { tokens: number; messages: number } | undefined {
-    if (!this.#reply?.note) return undefined;
-    const { usage }: StepNote = JSON.parse(this.#reply.note.toString());
-    return { tokens: Object.values(usage).reduce((sum, tokens) => sum + tokens, 0), messages: this.#reply.index };
+    const reply = this.#reply;
+    if (!reply?.note) return undefined;
+    reply.tokens ??= allTokens(JSON.parse(reply.note.toString()));
+    return { tokens: reply.tokens, messages: reply.index };
   }
 
   /** Parsed on demand: most tools never look. */
@@ -109,6 +110,10 @@ export class History {
     for (const block of content) if (isToolUse(block)) this.callIds.add(block.id);
     this.openServerCalls = openServerCalls([...this.openServerCalls, ...content]);
   }
+}
+
+function allTokens({ usage }: StepNote): number {
+  return allInputTokens(usage) + usage.output_tokens;
 }
 
 function holdsResults(message: Buffer): boolean {

@@ -10,6 +10,7 @@ export const WARN_AT = 3;
 export const REFUSE_AT = 4;
 export const STOP_AT = 5;
 const LONGEST_CYCLE = 5;
+const PERIODS = Array.from({ length: LONGEST_CYCLE }, (_, index) => index + 1);
 const HASH_CHARS = 11;
 
 export interface Repeat {
@@ -51,8 +52,7 @@ function countTimes(prints: string[]): number {
 
 /** For each period, the length of the latest stretch that repeats with it. */
 function stretches(prints: string[]): { period: number; length: number }[] {
-  return Array.from({ length: LONGEST_CYCLE }, (_, index) => {
-    const period = index + 1;
+  return PERIODS.map((period) => {
     let length = period;
     while (length < prints.length && prints.at(-1 - length) === prints.at(-1 - length + period)) length += 1;
     return { period, length };

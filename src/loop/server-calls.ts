@@ -6,8 +6,9 @@ import type { Block, Message } from '../run/content.ts';
 
 /** The server calls that are still open after these blocks. */
 export function openServerCalls(blocks: Block[]): Block[] {
-  const answered = new Set(blocks.map((block) => block.tool_use_id));
-  return blocks.filter((block) => block.type === 'server_tool_use' && !answered.has(block.id));
+  return blocks.filter(
+    ({ type, id }) => type === 'server_tool_use' && !blocks.some((block) => block.tool_use_id === id),
+  );
 }
 
 /** Answers them as the API does when a tool is down. Taking them out would change what thinking is bound to. */

@@ -34,7 +34,7 @@ export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<Step
     return { next: verdict.next, append: dropped(answer.reply, verdict.cause, step, verdict.tell) };
   }
 
-  const reply = { ...factsOf(answer.reply), content: verdict.content };
+  const reply = { content: verdict.content, ...factsOf(answer.reply) };
   countKept(step);
   if (verdict.kind === 'keep')
     return { next: verdict.next, append: kept(reply, step, verdict.tell ? userMessage(verdict.tell) : undefined) };
@@ -51,7 +51,7 @@ async function answerCalls(reply: Reply, step: ClaimedStep, { record }: StepPort
   const { message, notes } = presentResults(calls.answered);
   step.totals.toolErrors += notes.filter((note) => note.error).length;
   const { messages, note } = kept(reply, step, message);
-  return { next: calls.next, append: { messages, note: { ...note, calls: notes } } };
+  return { next: calls.next, append: { messages, note: Object.assign(note, { calls: notes }) } };
 }
 
 function countKept({ totals, counts }: ClaimedStep): void {

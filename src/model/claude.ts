@@ -59,7 +59,7 @@ export class Claude implements Model {
       const { stopDetails } = stream;
       return {
         kind: 'reply',
-        reply: { ...facts(), content: stream.finish(), stopDetails, atCeiling: maxTokens === ceiling },
+        reply: { content: stream.finish(), stopDetails, atCeiling: maxTokens === ceiling, ...facts() },
       };
     } catch (error) {
       const fault = signal.aborted

@@ -31,7 +31,7 @@ export class ReplyStream {
   readonly #blocks = new Map<number, Block>();
   readonly #inputs = new Map<Block, string>();
   readonly #decoder = new StringDecoder();
-  readonly #parser = createParser({ onEvent: ({ data }) => this.#read(JSON.parse(data)) });
+  readonly #parser = createParser({ onEvent: ({ event, data }) => saysNothing(event) || this.#read(JSON.parse(data)) });
   #stopped = false;
 
   write(chunk: Uint8Array): void {
@@ -104,6 +104,10 @@ export class ReplyStream {
       }
     }
   }
+}
+
+function saysNothing(event?: string): boolean {
+  return event === 'ping' || event === 'content_block_stop';
 }
 
 // An input that was cut short must never look like a whole one.

@@ -75,7 +75,9 @@ export function isToolUse(block: Block): block is ToolUse {
 }
 
 export function textsOf(blocks: Block[]): string[] {
-  return blocks.flatMap((block) => (block.type === 'text' && typeof block.text === 'string' ? [block.text] : []));
+  return blocks
+    .filter(({ type, text }) => type === 'text' && typeof text === 'string')
+    .map(({ text }) => text as string);
 }
 
 /** All the text of a result, that of its plain-text documents included. */

@@ -125,7 +125,7 @@ export async function commitStep(
   if (next.kind === 'end' && next.output !== undefined) fields.push('output', stringify(next.output));
   if (next.kind === 'end' && next.unresolved) fields.push('unresolved', next.unresolved);
 
-  const control = stringify({ ...transition(next, claim), fields: fields.length, steps: progress?.totals.steps });
+  const control = stringify({ fields: fields.length, steps: progress?.totals.steps, ...transition(next, claim) });
   const outcome = await store.run(COMMIT, claim.runId, claim.id, claim.signals, control, ...fields, ...entries);
   if (outcome === 'fenced') throw new Fenced();
   return outcome === 'cancelled' ? { kind: 'end', status: 'cancelled', reason: 'cancelled' } : next;

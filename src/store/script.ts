@@ -30,6 +30,9 @@ local function needRoom()
   end
 end`;
 
+// Redis defines a script's functions anew at each call, which would take longer than most scripts' own work.
+const CALLS_MACHINE = new RegExp(`\\b(${MACHINE.match(/(?<=function )\w+/g)?.join('|')})\\(`);
+
 /** A script that fails is not rolled back, so each checks first and writes last. It also gives the jobs to add. */
 export function script(access: Access, body: string): Script {
   const lua = `#!lua${FLAGS[access]}
@@ -41,7 +44,7 @@ local function now()
   end
   return clock
 end
-${access === 'read' ? '' : MACHINE}${access === 'write' ? NEED_ROOM : ''}
+${access !== 'read' && CALLS_MACHINE.test(body) ? MACHINE : ''}${body.includes('needRoom()') ? NEED_ROOM : ''}
 local function main()
 ${body}
 end

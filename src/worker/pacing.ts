@@ -84,7 +84,7 @@ export class Pacer {
         });
     };
 
-    const answer = await model.ask({ ...question, onHeaders }, signal);
+    const answer = await model.ask({ onHeaders, ...question }, signal);
     if (!observed) lane.scouting?.end();
     if (!load) return answer;
 

@@ -116,7 +116,7 @@ async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promis
 async function work(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
   const agent = claimed.backlog ? adapt(taken.agent, claimed.backlog) : taken.agent;
   const { next, tools } = await traceStep(claimed, agent, shared.model, (trace) =>
-    workStep(claimed, { ...taken, agent, trace }, shared),
+    workStep(claimed, { agent, controller: taken.controller, trace }, shared),
   );
   return isHandBack(next) ? handBack(next, taken, shared.store) : { tools, outcome: describe(next) };
 }

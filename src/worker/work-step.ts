@@ -105,13 +105,14 @@ async function runAndCommit(
     own: { scope, limitUsd: leftForChildren(limit), byDefault: limit.maxUsd === undefined },
   });
 
-  const progress = (): Progress => {
+  const progress = (inbox?: Progress['inbox']): Progress => {
     const { prompt, model, effort } = step.binding;
     const freezes = totals.steps > stepsBefore && model !== claimed.frozen?.model;
     const frozen = freezes ? { version: prompt.version, model, effort } : undefined;
     return {
       totals,
-      counts: { ...counts, workedMs: clock.workedMs },
+      counts: Object.assign({}, counts, { workedMs: clock.workedMs }),
+      inbox,
       frozen,
       lostCalls: limit.lostCalls,
       traceparent: trace.root,
@@ -136,9 +137,11 @@ async function runAndCommit(
   );
 
   const { append } = outcome;
-  const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
+  const entries = append
+    ? [...append.messages, Object.assign(append.note, { at: Date.now(), worker })].map(encode)
+    : [];
   const inbox = inboxState(step, outcome);
-  const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, { ...progress(), inbox });
+  const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, progress(inbox));
   const comesBackSoon =
     next.kind !== 'end' && (next.kind !== 'wait' || next.forMs !== undefined || next.reason === 'children');
   if (comesBackSoon) memory.keep(claimed, step.history, entries);
@@ -157,7 +160,7 @@ function inboxState({ agent, counts, history, open }: ClaimedStep, { next, appen
   const lastRole = append?.messages.at(-1)?.role ?? entryKind(history.messages.at(-1) as Buffer);
   if (lastRole === 'assistant' && !(next.kind === 'end' && next.status === 'completed')) return 'after_turn';
   // A follow-up would close a server call that the next request is about to run.
-  const blocks = [...history.openServerCalls, ...(append?.messages ?? []).flatMap(({ content }) => content)];
+  const blocks = [...history.openServerCalls, ...(append?.messages[0]?.content ?? [])];
   if (next.kind !== 'end' && !open?.abandoned && openServerCalls(blocks).length > 0) return 'after_turn';
   return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
 }
