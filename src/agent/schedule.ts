@@ -1,5 +1,5 @@
-import { CronExpressionParser } from 'cron-parser';
 import { z } from 'zod';
+import { loadCronParser } from '../run/libraries.cjs';
 
 export interface Schedule {
   /** Five fields, or six with the seconds first. */
@@ -34,7 +34,7 @@ function findFault(cron: string): string | undefined {
   // The parser draws a new number for H each time, so one hour could have two ticks.
   if (/\bH\b/i.test(cron)) return '"H" is not supported';
   try {
-    CronExpressionParser.parse(cron, { tz: 'UTC' }).next();
+    loadCronParser().CronExpressionParser.parse(cron, { tz: 'UTC' }).next();
     return undefined;
   } catch (error) {
     return (error as Error).message;

@@ -1,24 +1,26 @@
 import { pino } from 'pino';
-import { prettyFactory } from 'pino-pretty';
+import { loadPinoPretty } from '../run/libraries.cjs';
 import type { Logger } from '../run/log.ts';
 import { type Colour, paint, tell } from './print/terminal.ts';
 import { oneLine } from './print/text.ts';
 
 /** Logs to standard error: lines for a person on a terminal, and otherwise JSON. */
 export function makeLogger(level = 'info', pretty: boolean = process.stderr.isTTY): Logger {
-  return pino({ name: 'stepherd', level }, pretty ? { write: writePretty } : process.stderr);
+  return pino({ name: 'stepherd', level }, pretty ? { write: prettyWriter() } : process.stderr);
 }
 
-// Coloured by us and last, so that cleaning the line cannot take our codes or leave anyone else's.
-const format = prettyFactory({
-  colorize: false,
-  singleLine: true,
-  ignore: 'pid,hostname,name',
-  translateTime: 'SYS:HH:MM:ss',
-});
 const COLOURS: Record<number, Colour> = { 40: 'yellow', 50: 'red', 60: 'red' };
 
-function writePretty(json: string): void {
-  const entry = JSON.parse(json);
-  tell(paint(COLOURS[entry.level] ?? 'reset', oneLine(format(entry), Number.POSITIVE_INFINITY)));
+function prettyWriter(): (json: string) => void {
+  // Coloured by us and last, so that cleaning the line cannot take our codes or leave anyone else's.
+  const format = loadPinoPretty().prettyFactory({
+    colorize: false,
+    singleLine: true,
+    ignore: 'pid,hostname,name',
+    translateTime: 'SYS:HH:MM:ss',
+  });
+  return (json) => {
+    const entry = JSON.parse(json);
+    tell(paint(COLOURS[entry.level] ?? 'reset', oneLine(format(entry), Number.POSITIVE_INFINITY)));
+  };
 }

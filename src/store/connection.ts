@@ -1,4 +1,5 @@
-import { Redis, type RedisOptions } from 'ioredis';
+import type { Redis, RedisOptions } from 'ioredis';
+import { loadIoredis } from '../run/libraries.cjs';
 import { readAddress } from './address.ts';
 import { redisFault } from './faults.ts';
 import { followShard } from './shard.ts';
@@ -47,6 +48,7 @@ export function isWrongNode({ message }: Error): boolean {
 }
 
 async function connect(options: RedisOptions): Promise<Redis> {
+  const { Redis } = loadIoredis();
   const redis = new Redis({ ...options, lazyConnect: true, connectTimeout: CONNECT_MS });
   // ioredis adds a listener for each command that meets the wrong node.
   redis.on('connect', () => redis.stream.setMaxListeners(0));

@@ -1,6 +1,7 @@
 import { createConnection, type Socket } from 'node:net';
 import { type ConnectionOptions, connect } from 'node:tls';
-import { AbstractConnector, Redis, type RedisOptions } from 'ioredis';
+import type { Redis, RedisOptions } from 'ioredis';
+import { loadIoredis } from '../run/libraries.cjs';
 import type { Endpoint } from './address.ts';
 
 type Node = [host: string | null, port: number];
@@ -13,6 +14,7 @@ const LOOKUP_MS = 1500;
  * slot, so a plain connection serves it, and INFO, WAIT and BullMQ all meet the right node.
  */
 export async function followShard(seed: Redis, options: RedisOptions, key: string): Promise<RedisOptions> {
+  const { AbstractConnector, Redis } = loadIoredis();
   const slot = await seed.cluster('KEYSLOT', key);
   const given = { host: options.host as string, port: options.port as number };
   let { primary, nodes } = await readSlots(seed, slot);

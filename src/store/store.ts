@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Queue, type QueueOptions } from 'bullmq';
+import type { Queue, QueueOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { StepherdError } from '../run/errors.ts';
+import { loadBullmq } from '../run/libraries.cjs';
 import type { Logger } from '../run/log.ts';
 import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts';
 import { Durability } from './durability.ts';
@@ -129,6 +130,7 @@ export class Store {
   #queue(name: string, options: Partial<QueueOptions>): Queue {
     let queue = this.#queues.get(name);
     if (queue) return queue;
+    const { Queue } = loadBullmq();
     queue = new Queue(name, {
       connection: this.redis,
       // Without both of these, `add` hangs while Redis is down.

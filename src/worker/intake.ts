@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DelayedError, type Job, type JobJson } from 'bullmq';
+import type { Job, JobJson } from 'bullmq';
 import { enqueuePayload } from '../client/payloads.ts';
 import { fingerprint } from '../run/json.ts';
+import { loadBullmq } from '../run/libraries.cjs';
 import { runIdSchema } from '../run/names.ts';
 import { RedisFull } from '../store/faults.ts';
 import { rejectGoal } from '../store/letters.ts';
@@ -9,6 +10,8 @@ import { tickOf } from '../store/schedules.ts';
 import type { Store } from '../store/store.ts';
 import { QueueWorker } from './queue-worker.ts';
 import { judgeTick } from './schedules.ts';
+
+const { DelayedError } = loadBullmq();
 
 export interface Intake {
   close(): Promise<void>;

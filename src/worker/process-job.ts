@@ -1,6 +1,7 @@
-import { DelayedError, type Job, WaitingError } from 'bullmq';
+import type { Job } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
 import type { HandBack, Model, Next } from '../loop/ports.ts';
+import { loadBullmq } from '../run/libraries.cjs';
 import { type Claimed, claimStep, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
 import type { StepJob, Store } from '../store/store.ts';
@@ -14,6 +15,8 @@ import type { Pacer } from './pacing.ts';
 import type { ToolGates } from './tool-gates.ts';
 import { traceStep } from './tracing.ts';
 import { workStep } from './work-step.ts';
+
+const { DelayedError, WaitingError } = loadBullmq();
 
 /** What the agents of one worker have in common. */
 export interface Shared {

@@ -1,11 +1,12 @@
-import { type Job, type Processor, Worker, type WorkerOptions } from 'bullmq';
+import type { Job, Processor, Worker, WorkerOptions } from 'bullmq';
+import { loadBullmq } from '../run/libraries.cjs';
 import type { Outage } from '../store/outage.ts';
 import type { Store } from '../store/store.ts';
 
 const RETRY_MS = 1000;
 
 /** A BullMQ worker that sits out a Redis that refuses it, and can be stopped without Redis. */
-export class QueueWorker<Data, Result> extends Worker<Data, Result> {
+export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result> {
   readonly #outage: Outage;
   readonly #closing = new Promise((resolve) => this.once('closing', resolve));
 

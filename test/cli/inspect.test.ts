@@ -86,14 +86,19 @@ test('dead letters are grouped, redriven and removed', async () => {
   expect((await fleet.timeline('two')).events.map(({ type }) => type)).toContain('restart');
 });
 
-test('--help loads only commander, and a command that reads never loads the SDK', async () => {
+test('--help loads only commander, and a command that reads loads neither the SDK nor BullMQ', async () => {
   const { cli, write, folder } = await fleetAndCli([]);
   write(
     'hooks.mjs',
     `import { writeSync } from 'node:fs';
     export const load = (url, context, next) => (writeSync(2, url + '\\n'), next(url, context));`,
   );
-  write('trace.mjs', "(await import('node:module')).register('./hooks.mjs', import.meta.url);");
+  write(
+    'trace.mjs',
+    `import { createRequire, register } from 'node:module';
+    register('./hooks.mjs', import.meta.url);
+    process.on('exit', () => console.error(Object.keys(createRequire(import.meta.url).cache).join(' ')));`,
+  );
   const packagesOf = async (...args) => {
     const { stderr } = await cli(args, { env: { NODE_OPTIONS: `--import "${join(folder, 'trace.mjs')}"` } });
     return [...new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))];
@@ -104,7 +109,7 @@ test('--help loads only commander, and a command that reads never loads the SDK'
     [['status'], ['list'], ['show', 'one'], ['dlq', 'list']].map((args) => packagesOf(...args)),
   )) {
     expect(packages).toContain('ioredis');
-    expect(packages).not.toContain('@anthropic-ai');
+    for (const name of ['@anthropic-ai', 'bullmq', 'undici', 'pino-pretty']) expect(packages).not.toContain(name);
   }
 });
 

@@ -1,6 +1,7 @@
 import type { QueueType } from '@bull-board/api/typings/app';
-import { Job, Queue } from 'bullmq';
+import type { Job } from 'bullmq';
 import { z } from 'zod';
+import { loadBullmq } from '../../run/libraries.cjs';
 import { nameSchema, runIdSchema } from '../../run/names.ts';
 import type { Store } from '../../store/store.ts';
 import { runPath } from '../pages/paths.ts';
@@ -32,13 +33,13 @@ export class GoalsQueue extends ViewedQueue {
 }
 
 /** Every job that the board shows is read here, so here is where it loses its `context`. */
-class GuardedGoals extends Queue<unknown> {
+class GuardedGoals extends loadBullmq().Queue<unknown> {
   override async getJob(id: string): Promise<Job | undefined> {
     const stored = await this.getBackend().getJobData(id);
     if (!stored) return undefined;
     // An error's text may quote the data.
     const shown = { ...stored, data: JSON.stringify(describeGoal(stored.data)), failedReason: '', stacktrace: '[]' };
-    return Job.fromJSON(this, shown, id);
+    return loadBullmq().Job.fromJSON(this, shown, id);
   }
 }
 

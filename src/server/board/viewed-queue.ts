@@ -1,13 +1,19 @@
 import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
 import type { QueueAdapterOptions } from '@bull-board/api/typings/app';
-import { Queue } from 'bullmq';
+import type { Queue } from 'bullmq';
+import { loadBullmq } from '../../run/libraries.cjs';
 import type { Store } from '../../store/store.ts';
 
 /** A BullMQ queue that the board only looks at. */
 export class ViewedQueue extends BullMQAdapter {
   readonly #queue: Queue;
 
-  constructor(store: Store, name: string, options: Partial<QueueAdapterOptions>, Kind: typeof Queue<unknown> = Queue) {
+  constructor(
+    store: Store,
+    name: string,
+    options: Partial<QueueAdapterOptions>,
+    Kind: typeof Queue<unknown> = loadBullmq().Queue,
+  ) {
     // Not `store.queue`, which writes the queue's settings as it opens.
     const queue = new Kind(name, {
       connection: store.redis,
