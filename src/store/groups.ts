@@ -1,4 +1,4 @@
-/** How much of a group may be under way. `lines.ts` applies it. */
+/** How much of a group may be under way. `machine/lines.ts` applies it. */
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 

@@ -2,7 +2,7 @@
 import type { OpenStep } from '../run/journal.ts';
 import { NO_TOTALS, type Page, type PendingCall, type Reason, type Run, type Status, type Totals } from '../run/run.ts';
 import { parseOpenStep } from './claim.ts';
-import { RUN_ROW } from './run-row.ts';
+import { RUN_ROW } from './machine/run-row.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { MACHINE } from './machine.ts';
+import { MACHINE } from './machine/machine.ts';
 
 export interface Script {
   name: string;

@@ -1,6 +1,10 @@
-import { NEEDS_A_PERSON } from '../run/run.ts';
+import { NEEDS_A_PERSON } from '../../run/run.ts';
 import { ACCOUNTS } from './accounts.ts';
+import { DEAD } from './dead.ts';
+import { FAMILY } from './family.ts';
 import { LINES } from './lines.ts';
+import { OPEN_STEP } from './open-step.ts';
+import { OUTBOX } from './outbox.ts';
 import { RUN_ROW } from './run-row.ts';
 
 /**
@@ -93,56 +97,14 @@ local function index(run, change)
   if run.backlog then redis.call('HINCRBY', P .. 'backlog:' .. run.backlog, 'runs|' .. run.status .. '|' .. run.reason, change) end
 end
 
-local function deadLetterKeys(agent, reason)
-  return { P .. 'dead:' .. agent .. '|' .. reason, P .. 'dead:' .. agent .. '|*', P .. 'dead:*|' .. reason, P .. 'dead:*|*' }
-end
-
-local function addDeadLetter(id, agent, reason)
-  local at = stamp()
-  for _, key in ipairs(deadLetterKeys(agent, reason)) do redis.call('ZADD', key, at, id) end
-  redis.call('SADD', P .. 'dead-groups', agent .. '|' .. reason)
-end
-
-local function removeDeadLetter(id, agent, reason)
-  local keys, removed = deadLetterKeys(agent, reason), 0
-  for _, key in ipairs(keys) do removed = redis.call('ZREM', key, id) end
-  if redis.call('EXISTS', keys[1]) == 0 then redis.call('SREM', P .. 'dead-groups', agent .. '|' .. reason) end
-  return removed == 1
-end
+${DEAD}
 
 ${RUN_ROW}
 
-local function hasWebhooks()
-  return redis.call('EXISTS', P .. 'has-webhooks') == 1
-end
+${OUTBOX}
 
-local function queueWebhook(id, ...)
-  redis.call('HSET', P .. 'webhook:' .. id, ...)
-  redis.call('ZADD', P .. 'outbox', now(), id)
-  redis.call('PUBLISH', P .. 'outbox', '')
-end
-
--- Follows the status note, whose place in the journal is the webhook's sequence.
-local function recordWebhook(run)
-  local event = not run.parent and (hasEnded(run) and 'run.ended' or needsPerson(run) and 'run.needs_person')
-  if not event or not hasWebhooks() then return end
-  local sequence = redis.call('LLEN', P .. 'journal:' .. run.id) - 1
-  local id = 'msg_' .. run.uid .. '_' .. sequence
-  queueWebhook(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', cjson.encode(runRow(run.id)))
-  redis.call('SADD', P .. 'webhooks:' .. run.id, id)
-end
-
--- A call to decide comes before a spent cap, whose message has its remedy.
-local function reasonToAwait(parent)
-  local needy = redis.call('HGETALL', P .. 'needy:' .. parent.id)
-  for i = 2, #needy, 2 do
-    if needy[i] ~= 'budget' then return needy[i], 'One of its sub-agents needs a person.' end
-  end
-  if needy[1] then return 'budget', redis.call('HGET', P .. 'run:' .. needy[1], 'message') end
-  return 'children', 'Its sub-agents are at work.'
-end
-
-local trackInGroup
+-- The parts below define these.
+local trackInGroup, reasonToAwait, tellParent, reportToParent, cancelChildren
 
 -- With isNews, a status that has not changed is announced again.
 local function setStatus(run, status, reason, message, detail, isNews)
@@ -164,18 +126,7 @@ local function setStatus(run, status, reason, message, detail, isNews)
   recordWebhook(run)
   if run.group then trackInGroup(run) end
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
-  if not run.parent then return end
-
-  -- A parent that waits says so each time that one of its children has a call for a person to decide.
-  local needy, needs = P .. 'needy:' .. run.parent, needsPerson(run)
-  if needs then redis.call('HSET', needy, run.id, reason)
-  elseif redis.call('HDEL', needy, run.id) == 0 then return end
-  local parent = load(run.parent)
-  if not parent or parent.status ~= 'waiting' then return end
-  local awaits, told = unpack(redis.call('HMGET', parent.key, 'awaits', 'message'))
-  local why = parent.reason
-  if awaits == 'children' then why, told = reasonToAwait(parent) end
-  setStatus(parent, 'waiting', why, told, nil, needs and asksAnew and reason ~= 'budget')
+  if run.parent then tellParent(run, asksAnew) end
 end
 
 local function jobKey(run)
@@ -244,21 +195,6 @@ end
 
 ${ACCOUNTS}
 
--- A child's cost goes to every run above it, and the last to end wakes its parent.
-local function reportToParent(run)
-  local totals, reported = unpack(redis.call('HMGET', run.key, 'totals', 'reportedUsd'))
-  local usd = totals and tonumber(cjson.decode(totals).costUsd) or 0
-  redis.call('HSET', run.key, 'reportedUsd', usd)
-  local above = run.parent
-  while above do
-    redis.call('HINCRBYFLOAT', P .. 'run:' .. above, 'childrenUsd', usd - (reported or 0))
-    above = redis.call('HGET', P .. 'run:' .. above, 'parent')
-  end
-  redis.call('SREM', P .. 'working:' .. run.parent, run.id)
-  local parent = redis.call('EXISTS', P .. 'working:' .. run.parent) == 0 and load(run.parent)
-  if parent and not hasEnded(parent) then wake(parent) end
-end
-
 -- Has a run that a worker is stepping end at its next write. False if nobody is, so that it can end at once.
 local function interrupt(run, message)
   -- An owner without BullMQ's lock is dead or frozen, and there may be no other worker to notice.
@@ -267,8 +203,6 @@ local function interrupt(run, message)
   redis.call('PUBLISH', P .. 'cancels', run.owner)
   return true
 end
-
-local cancelChildren
 
 local function finish(run, status, reason, message, detail)
   for _, field in ipairs(run.open and redis.call('HKEYS', P .. 'step:' .. run.id) or {}) do
@@ -298,12 +232,7 @@ local function finish(run, status, reason, message, detail)
   end
 end
 
-function cancelChildren(run, why)
-  for _, id in ipairs(redis.call('SMEMBERS', P .. 'working:' .. run.id)) do
-    local child = load(id)
-    if not interrupt(child, why) then finish(child, 'cancelled', 'cancelled', why) end
-  end
-end
+${FAMILY}
 
 -- finish() has already reset the counts that the limits use.
 local function reopen(run)
@@ -335,41 +264,7 @@ local function finishCancelled(run)
   if resume then followUp(run) end
 end
 
-local function decide(run, question, call, verdict, decision)
-  local step, field = P .. 'step:' .. run.id, 'decisions:' .. call
-  local earlier = redis.call('HGET', step, field)
-  decision = '{"at":' .. string.format('%d', now()) .. ',' .. string.sub(decision, 2)
-  redis.call('HSET', step, field, earlier and earlier .. ',' .. decision or decision)
-  redis.call('HSET', P .. 'verdicts:' .. run.id, question .. ':' .. call, verdict)
-  redis.call('HDEL', P .. 'pending:' .. run.id, question .. ':' .. call)
-end
-
-local function denyOverdue(run)
-  local denied = false
-  for _, field in ipairs(redis.call('HKEYS', P .. 'pending:' .. run.id)) do
-    local call = string.match(field, '^approval:(.*)')
-    local deadline = call and tonumber(redis.call('HGET', P .. 'step:' .. run.id, 'deadline:' .. call))
-    if deadline and deadline <= now() then
-      decide(run, 'approval', call, 'denied', '{"kind":"denied","by":null,"reason":"nobody approved it in time."}')
-      denied = true
-    end
-  end
-  return denied
-end
-
-local function closeIntent(run, call, outcome)
-  if redis.call('HDEL', P .. 'step:' .. run.id, 'intent:' .. call) == 0 then return false end
-  if outcome then redis.call('HSET', P .. 'step:' .. run.id, 'outcome:' .. call, outcome) end
-  redis.call('HDEL', P .. 'pending:' .. run.id, 'outcome_unknown:' .. call)
-  return true
-end
-
--- The write did not happen, unless its result has come in meanwhile.
-local function forgetWrite(run, call, key)
-  local state, uid = unpack(redis.call('HMGET', P .. 'write:' .. key, 'state', 'uid'))
-  if state == 'begun' and uid == run.uid then redis.call('DEL', P .. 'write:' .. key) end
-  closeIntent(run, call)
-end
+${OPEN_STEP}
 
 -- A client sends a command again when the connection drops before its reply.
 local function isResent(operation)
