@@ -49,6 +49,7 @@ export async function startNode({ config = [], password = '', program = undefine
       child.kill(signal);
       await exited;
     },
+    erase: () => rmSync(join(folder, 'appendonlydir'), { recursive: true, force: true }),
     async close() {
       admin.disconnect();
       process.off('exit', kill);
@@ -103,6 +104,8 @@ export async function startSentinels({ downAfterMs = 1000, ...options } = {}) {
     await old.stop();
     await eventually(async () => (await primary()) === next);
     return async function rejoin() {
+      // It would load its log only to replace it.
+      old.erase();
       // Or it would be a second primary until a sentinel noticed.
       await old.start(['--replicaof', HOST, `${next.port}`]);
       await caughtUp(next);
