@@ -70,6 +70,7 @@ export class Pacer {
   async #ask(model: Model, { question, signal, lane, estimator }: Call, load?: Load, ticket?: Ticket): Promise<Answer> {
     let observed: Promise<void> | undefined;
     const onHeaders = (headers: ResponseHeaders, status?: number): void => {
+      question.onHeaders?.(headers, status);
       const limits = readRateLimits(headers);
       if (!limits) {
         lane.scouting?.end();

@@ -14,6 +14,7 @@ import type { WorkerSettings } from './options.ts';
 import type { Pacer } from './pacing.ts';
 import type { ToolGates } from './tool-gates.ts';
 import { traceStep } from './tracing.ts';
+import type { Warmer } from './warmer.ts';
 import { workStep } from './work-step.ts';
 
 const { DelayedError, WaitingError } = loadBullmq();
@@ -27,6 +28,7 @@ export interface Shared {
   readonly memory: Memory;
   readonly meter: Meter;
   readonly pacer: Pacer;
+  readonly warmer: Warmer;
   readonly gates: ToolGates;
   readonly interrupts: Interrupts;
   /** The fleet's, as of the last heartbeat. */

@@ -18,6 +18,7 @@ import type { Shared } from './process-job.ts';
 import { keepSchedules } from './schedules.ts';
 import { startSweeper } from './sweeper.ts';
 import { ToolGates } from './tool-gates.ts';
+import { Warmer } from './warmer.ts';
 import { Webhooks } from './webhooks.ts';
 
 export interface Worker {
@@ -45,6 +46,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     memory: new Memory(store),
     meter: new Meter(store),
     pacer: new Pacer(store),
+    warmer: new Warmer(),
     gates: new ToolGates(store, settings.lockMs),
     interrupts: new Interrupts(store, notices),
     hasSuspect: false,

@@ -23,6 +23,7 @@ import { logStep } from './step-log.ts';
 import { stepRecord } from './step-record.ts';
 import type { ToolGates } from './tool-gates.ts';
 import type { StepTrace } from './tracing.ts';
+import type { Warmer } from './warmer.ts';
 import { WorkClock } from './work-clock.ts';
 
 interface Ports {
@@ -32,6 +33,7 @@ interface Ports {
   memory: Memory;
   meter: Meter;
   pacer: Pacer;
+  warmer: Warmer;
   gates: ToolGates;
   writing: Set<string>;
   dailyUsd?: number;
@@ -130,7 +132,7 @@ async function runAndCommit(
     allowance,
   });
   const paced = ports.pacer.pacing(trace.model, claimed, agent.name);
-  const capped = withCaps(paced, { store, claimed, agent, dailyUsd: ports.dailyUsd });
+  const capped = withCaps(ports.warmer.warming(paced), { store, claimed, agent, dailyUsd: ports.dailyUsd });
   const model = withRunLimit(meter.watching(capped, agent.name), limit);
   const outcome = await runStep(step, { model, record, retryMs: settings.retryMs, windowOf }).finally(() =>
     ports.writing.delete(claim.id),
