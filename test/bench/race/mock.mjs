@@ -16,7 +16,7 @@ const server = createServer({ keepAliveTimeout: 600_000, requestTimeout: 0 }, (r
   const chunks = [];
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', () => {
-    const reply = answer(Buffer.concat(chunks), request.headers['x-api-key']);
+    const reply = answer(Buffer.concat(chunks), request.headers.authorization);
     if (reply.waitMs) setTimeout(send, reply.waitMs, response, reply);
     else send(response, reply);
   });

@@ -2,21 +2,15 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { loadContestant } from './contestants.mjs';
+import { READER } from './reader.mjs';
 
 const { name, index, workload } = JSON.parse(process.argv[2]);
 process.on('disconnect', () => process.exit());
 
 const task = {
-  model: 'claude-opus-5-6',
-  maxTokens: 4096,
+  ...READER,
   maxSteps: Math.max(workload.steps, 10),
   streams: workload.events > 0,
-  system: 'You read a document one page at a time, then say that you are done.',
-  tool: {
-    name: 'read_page',
-    description: 'Returns one page of the document.',
-    input_schema: { type: 'object', properties: { page: { type: 'integer' } }, required: ['page'] },
-  },
   // Random, so that no store gains by compressing it.
   runTool: async () => randomBytes(Math.ceil(workload.resultBytes * 0.75)).toString('base64'),
 };
