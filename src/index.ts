@@ -17,11 +17,12 @@ export type { BacklogOptions, Backlogs, Estimate, ResumeOptions } from './client
 export { connect } from './client/connect.ts';
 export type { BulkResult, DeadLetters, RedriveOptions, Selection } from './client/dead-letters.ts';
 export type { Approval, BulkResolution, Denial, Resolution, ResolvedCalls } from './client/decisions.ts';
-export type { Fleet, Timeline, WaitOptions, WatchOptions } from './client/fleet.ts';
+export type { Fleet, WaitOptions, WatchOptions } from './client/fleet.ts';
 export type { Enqueued, Goal } from './client/goals.ts';
 export type { FleetMetrics } from './client/metrics.ts';
 export type { ConnectOptions } from './client/options.ts';
 export type { AgentStatus, FleetStatus } from './client/status.ts';
+export type { Timeline, TimelineOptions } from './client/timeline.ts';
 export type { RunTree } from './client/tree.ts';
 export type { Backlog, Forecast, Row, RowResult } from './run/backlog.ts';
 export { type ErrorCode, StepherdError } from './run/errors.ts';

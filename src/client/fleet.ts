@@ -1,18 +1,9 @@
 import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
-import { readEvents, readOpenStep } from '../run/journal.ts';
+import { readEvents } from '../run/journal.ts';
 import { LIMITS } from '../run/limits.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
-import {
-  type Call,
-  hasEnded,
-  needsPerson,
-  type Page,
-  type Run,
-  type RunEvent,
-  STATUSES,
-  type Step,
-} from '../run/run.ts';
+import { type Call, hasEnded, needsPerson, type Page, type Run, type RunEvent, STATUSES } from '../run/run.ts';
 import { redriveRun } from '../store/dead-letters.ts';
 import { setPaused } from '../store/fleet.ts';
 import { cancelRun, sendMessage } from '../store/governing.ts';
@@ -35,11 +26,12 @@ import {
   resolveAll,
 } from './decisions.ts';
 import { type Enqueued, enqueue, type Goal, serialise } from './goals.ts';
-import { checkId, childHasEnded, found } from './lookup.ts';
+import { checkId, childHasEnded, found, noSuchRun } from './lookup.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
 import { type FleetStatus, readStatus } from './status.ts';
+import { readTimeline, type Timeline, type TimelineOptions } from './timeline.ts';
 import { flatten, type RunTree, readTree } from './tree.ts';
 import { Watcher } from './watcher.ts';
 
@@ -54,13 +46,6 @@ export interface WaitOptions {
 export interface WatchOptions extends WaitOptions {
   /** The id of the last event already seen. Default: start from the goal. */
   after?: number;
-}
-
-/** All that is recorded of a run, but for its context. */
-export interface Timeline {
-  events: RunEvent[];
-  /** A step whose calls have not all ended. */
-  open: Step | null;
 }
 
 const waitSchema = z.strictObject({
@@ -122,9 +107,9 @@ export class Fleet {
     }
   }
 
-  async timeline(id: string): Promise<Timeline> {
-    const { events, open, steps } = await this.#readFrom(id, 0);
-    return { events, open: open ? readOpenStep(open, steps) : null };
+  /** The run's events so far, oldest first. */
+  timeline(id: string, options: TimelineOptions = {}): Promise<Timeline> {
+    return readTimeline(this.store, id, options);
   }
 
   /** The run with its sub-agents' runs, and theirs. */
@@ -174,7 +159,9 @@ export class Fleet {
   /** Continues the conversation of an ended run. A live or waiting run gets the text at its next step. */
   async send(id: string, text: string): Promise<Run> {
     serialise('text', check(textSchema, text, 'The message'), LIMITS.goalBytes);
-    if ((await sendMessage(this.store, checkId(id), text)) === 'child') throw childHasEnded(id);
+    const outcome = await sendMessage(this.store, checkId(id), text);
+    if (outcome === 'child') throw childHasEnded(id);
+    if (outcome === 'deleting') throw noSuchRun(id);
     return this.get(id);
   }
 
@@ -182,6 +169,7 @@ export class Fleet {
   async redrive(id: string, options: RedriveOptions = {}): Promise<Run> {
     const outcome = await redriveRun(this.store, checkId(id), check(redriveSchema, options, 'An option'));
     if (outcome === 'child') throw childHasEnded(id);
+    if (outcome === 'deleting') throw noSuchRun(id);
     if (outcome === 'redriven' || outcome === 'not_found') return this.get(id);
     throw new StepherdError(
       'conflict',

@@ -101,14 +101,17 @@ export async function listRuns(
   return { items, cursor: found.length > limit ? String(page.at(-1)?.[1]) : null };
 }
 
-const ENTRIES_A_READ = 300;
+const [FIRST_READ, LONGEST_READ, BYTES_A_READ] = [32, 300, 2 ** 21];
 
-/** Entries `from` up to, but not including, `to`; in pages, so that a long journal never holds Redis up. */
+/** Entries `from` up to, but not including, `to`; in pages sized by the last, so that a long journal never holds Redis up. */
 export async function readJournal(store: Store, id: string, from: number, to: number): Promise<Buffer[]> {
   const entries: Buffer[] = [];
-  for (let start = from; start < to; start += ENTRIES_A_READ) {
-    const stop = Math.min(start + ENTRIES_A_READ, to) - 1;
-    entries.push(...(await store.send((redis) => redis.lrangeBuffer(store.key(`journal:${id}`), start, stop))));
+  for (let start = from, count = FIRST_READ; start < to; ) {
+    const end = Math.min(start + count, to);
+    const page = await store.send((redis) => redis.lrangeBuffer(store.key(`journal:${id}`), start, end - 1));
+    entries.push(...page);
+    const bytes = page.reduce((total, { length }) => total + length, 1);
+    [start, count] = [end, Math.min(Math.ceil((count * BYTES_A_READ) / bytes), LONGEST_READ)];
   }
   return entries;
 }

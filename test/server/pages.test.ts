@@ -149,7 +149,22 @@ test('a long run comes in pages, and a huge result as its start with a link to t
   expect(latest.length).toBeLessThan(100_000);
   expect(latest).toContain('in short');
   expect(latest).not.toContain('Step 1<');
-  expect(await pages.read('/runs/r?from=0')).toContain('Step 1<');
+  const follow = (page, link) => pages.read(new RegExp(`href="([^"]+)">${link}<`).exec(page)[1]);
+  const steps = (...shown) =>
+    shown
+      .join()
+      .match(/(?<=Step )\d+(?=<)/g)
+      .map(Number);
+  const all = Array.from({ length: 61 }, (_, index) => index + 1);
+  expect(steps(await follow(latest, 'Earlier'), latest)).toEqual(all);
+  const first = await follow(latest, 'First');
+  expect([...new Set(steps(first, await follow(first, 'Later')))]).toEqual(all);
+  const { events } = await fleet.timeline('r');
+  for (const [index, { id }] of events.entries()) {
+    const some = async (place) => (await fleet.timeline('r', { ...place, limit: 2 })).events.map((event) => event.id);
+    expect(await some({ before: id })).toEqual(events.slice(Math.max(index - 2, 0), index).map((event) => event.id));
+    expect(await some({ after: id })).toEqual(events.slice(index + 1, index + 3).map((event) => event.id));
+  }
   const whole = JSON.parse(await pages.read(/href="([^"]+)">998,000 more characters/.exec(latest)[1]));
   expect(whole.step.calls[0].result).toBe(huge);
 });

@@ -1,4 +1,4 @@
-import type { Timeline } from '../../client/fleet.ts';
+import type { Timeline } from '../../client/timeline.ts';
 import { type Block, textsOf } from '../../run/content.ts';
 import { ago, dollars, plural } from '../../run/figures.ts';
 import type { Call, Run, RunEvent, Step } from '../../run/run.ts';

@@ -1,7 +1,8 @@
 import type { RequestHandler } from 'express';
 import { html } from 'hono/html';
 import { z } from 'zod';
-import type { Fleet, Timeline } from '../../../client/fleet.ts';
+import type { Fleet } from '../../../client/fleet.ts';
+import type { Timeline } from '../../../client/timeline.ts';
 import { backlogOfRun } from '../../../run/backlog.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import { dollars, duration, number, plural } from '../../../run/figures.ts';
@@ -19,16 +20,19 @@ import { backlogPath, runPath, withQuery } from '../paths.ts';
 
 const EVENTS_A_PAGE = 50;
 
-const querySchema = z.object({ from: z.coerce.number().int().min(0).optional(), seen: z.string().optional() });
+const eventId = z.coerce.number().int().min(-1).optional();
+const querySchema = z.object({ after: eventId, before: eventId, seen: z.string().optional() });
+
+type TimelinePage = Timeline & { isLatest: boolean };
 
 export const runView: View = async (fleet, request) => {
-  const { from, seen } = readFields(querySchema, request.query);
+  const { seen, ...place } = readFields(querySchema, request.query);
   const tree = await fleet.tree(request.params.id as string);
   const { run } = tree;
   // Read before the timeline, so that a change between the two is fetched again rather than missed.
   const version = fingerprint(tree);
   if (seen === version) return 'unchanged';
-  const timeline = await fleet.timeline(run.id);
+  const timeline = await readPage(fleet, run.id, place);
 
   return {
     title: run.id,
@@ -45,21 +49,33 @@ export const runView: View = async (fleet, request) => {
       ${run.pending.map((call) => decisionCard(run, call))}
       ${actions(run)}
       ${treeSection(tree)}
-      ${entries(run, timeline, from)}`,
+      ${entries(run, timeline)}`,
   };
 };
+
+/** By default the timeline's end, which then follows the run. */
+async function readPage(fleet: Fleet, id: string, place: { after?: number; before?: number }): Promise<TimelinePage> {
+  if (place.after !== undefined || place.before !== undefined) {
+    const { events } = await fleet.timeline(id, { ...place, limit: EVENTS_A_PAGE });
+    const hasRunOut = events.length < (place.after === undefined ? 1 : EVENTS_A_PAGE);
+    if (!hasRunOut) return { events, open: null, isLatest: false };
+  }
+  return { ...(await fleet.timeline(id, { limit: EVENTS_A_PAGE })), isLatest: true };
+}
 
 /** One event with nothing cut. `open` is the step under way, and `run` the run itself. */
 export function sendEvent(fleet: Fleet): RequestHandler {
   return async (request, response) => {
     const { id, event } = request.params as { id: string; event: string };
-    const whole = event === 'run' ? await fleet.get(id) : findEvent(await fleet.timeline(id), event);
+    const whole = event === 'run' ? await fleet.get(id) : await findEvent(fleet, id, event);
     if (!whole) throw new StepherdError('not_found', 'The run has no such event: reload its page.');
     response.type('json').send(JSON.stringify(whole, null, 2));
   };
 }
 
-function findEvent({ events, open }: Timeline, event: string): object | null | undefined {
+async function findEvent(fleet: Fleet, id: string, event: string): Promise<object | null | undefined> {
+  const before = /^\d{1,15}$/.test(event) ? Number(event) + 1 : 0;
+  const { events, open } = await fleet.timeline(id, { before, limit: 1 });
   return event === 'open' ? open : events.find(({ id }) => String(id) === event);
 }
 
@@ -123,25 +139,21 @@ function actions(run: Run): Markup {
   </div>`;
 }
 
-/** A page of the timeline: by default its end, which then follows the run. */
-function entries(run: Run, { events, open }: Timeline, from?: number): Markup {
-  const last = Math.max(0, events.length - EVENTS_A_PAGE);
-  const start = Math.min(from ?? last, last);
-  const page = (from?: number): string => withQuery(runPath(run.id), { from });
-  const shown = events.slice(start, start + EVENTS_A_PAGE);
+function entries(run: Run, { events, open, isLatest }: TimelinePage): Markup {
+  const [first, last] = [events[0]?.id ?? 0, events.at(-1)?.id];
+  const page = (place = {}): string => withQuery(runPath(run.id), place);
   return html`
     <header id="earlier" class="row">
       <h2>Timeline</h2>
-      ${last > 0 && html`<span class="quiet">${number(start + 1)} to ${number(start + shown.length)} of ${plural(events.length, 'event')}</span>`}
       ${pager({
-        First: start > 0 && page(0),
-        Earlier: start > 0 && page(Math.max(0, start - EVENTS_A_PAGE)),
-        Later: start < last && page(start + EVENTS_A_PAGE),
-        Latest: start < last && page(),
+        First: first > 0 && page({ after: -1 }),
+        Earlier: first > 0 && page({ before: first }),
+        Later: !isLatest && page({ after: last }),
+        Latest: !isLatest && page(),
       })}
     </header>
     <ol id="timeline" class="timeline" data-parts>
-      ${shown.map((event) => eventEntry(event, eventPath(run, event.id)))}
-      ${open && start === last && openEntry(open, eventPath(run, 'open'))}
+      ${events.map((event) => eventEntry(event, eventPath(run, event.id)))}
+      ${open && openEntry(open, eventPath(run, 'open'))}
     </ol>`;
 }
