@@ -62,12 +62,11 @@ function gauges({ queues, status: { agents, workers, deadLetters, unclaimedGoals
 
 function toolDurations({ counters }: FleetMetrics): Family {
   const name = 'tool_duration_seconds';
+  const keyOf = ({ agent, tool }: Reading['labels'], bound: number): string => `${agent}|${tool}|${bound}`;
+  const calls = new Map(counters.tool_times.map(({ labels, value }) => [keyOf(labels, Number(labels.within)), value]));
   const samples = counters.tool_ms.flatMap(({ labels, value: totalMs }): Sample[] => {
-    const own = counters.tool_times.filter(
-      (row) => row.labels.agent === labels.agent && row.labels.tool === labels.tool,
-    );
     const within = (ms: number): number =>
-      own.reduce((sum, row) => sum + (Number(row.labels.within) <= ms ? row.value : 0), 0);
+      TOOL_BOUNDS_MS.reduce((sum, bound) => sum + ((bound <= ms && calls.get(keyOf(labels, bound))) || 0), 0);
     const buckets = TOOL_BOUNDS_MS.map((ms) => ({
       metricName: `stepherd_${name}_bucket`,
       labels: { ...labels, le: Number.isFinite(ms) ? String(ms / 1000) : '+Inf' },

@@ -144,6 +144,7 @@ const REDRIVE = script(
   if isResent(operation) then return 'redriven' end
   if run.status ~= 'failed' then return run.status end
   if run.parent then return 'child' end
+  if redis.call('HEXISTS', run.key, 'deleting') == 1 then return 'deleting' end
 
   remember(operation)
   if maxUsd ~= '' then redis.call('HSET', run.key, 'redrivenUsd', maxUsd) end
@@ -171,7 +172,7 @@ export function redriveRun(
   store: Store,
   id: string,
   { restart, bulk, maxUsd }: Redrive,
-): Promise<'redriven' | 'not_found' | 'child' | Status> {
+): Promise<'redriven' | 'not_found' | 'child' | 'deleting' | Status> {
   return store.run(REDRIVE, id, crypto.randomUUID(), restart ? 1 : 0, bulk ? 1 : 0, maxUsd ?? '');
 }
 

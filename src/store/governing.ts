@@ -79,6 +79,7 @@ const SEND = script(
   local run = load(id)
   if not run or isResent(operation) then return end
   if run.parent and (hasEnded(run) or run.cancel) then return 'child' end
+  if redis.call('HEXISTS', run.key, 'deleting') == 1 then return 'deleting' end
   needRoom()
   remember(operation)
   redis.call('RPUSH', P .. 'inbox:' .. id, message)
@@ -87,6 +88,6 @@ const SEND = script(
   elseif run.cancel then redis.call('HSET', run.key, 'resume', 1) end`,
 );
 
-export async function sendMessage(store: Store, id: string, text: string): Promise<'child' | null> {
+export async function sendMessage(store: Store, id: string, text: string): Promise<'child' | 'deleting' | null> {
   return store.run(SEND, id, crypto.randomUUID(), stringify(userMessage(text)));
 }

@@ -33,29 +33,28 @@ const PURGE = script(
   end
 
   local kept = {}
-  local function findJobs(of)
-    for turn = 1, of.turn do
-      local job = of.uid .. '-' .. turn
-      if redis.call('EXISTS', queuePrefix .. of.agent .. ':' .. job) == 1 then kept[#kept + 1] = { of.agent, job } end
+  local isGone = delete(run, function(member)
+    for turn = 1, member.turn do
+      local job = member.uid .. '-' .. turn
+      if redis.call('EXISTS', queuePrefix .. member.agent .. ':' .. job) == 1 then kept[#kept + 1] = { member.agent, job } end
     end
-    for _, child in ipairs(redis.call('LRANGE', P .. 'children:' .. of.id, 0, -1)) do findJobs(load(child)) end
-  end
-
-  remember(operation)
-  findJobs(run)
-  if run.backlog then blankRow() end
-  delete(run)
-  return { 'purged', kept }`,
+    if member == run and run.backlog then blankRow() end
+  end)
+  if isGone then remember(operation) end
+  return { isGone and 'purged' or 'begun', kept }`,
 );
 
 export type Purged = 'purged' | 'not_found' | 'live' | 'pooled' | 'child';
 
 /** Deletes an ended run as retention would, and also its backlog's cells and the jobs that hold its id. */
 export async function purgeRun(store: Store, id: string): Promise<Purged> {
-  type Answer = [Purged, jobs?: [agent: string, jobId: string][]];
-  const [outcome, jobs = []] = await store.run<Answer>(PURGE, id, crypto.randomUUID(), store.queuePrefix);
-  await Promise.all(jobs.map(([agent, jobId]) => removeJob(store, agent, jobId)));
-  return outcome;
+  type Answer = [Purged | 'begun', jobs?: [agent: string, jobId: string][]];
+  const operation = crypto.randomUUID();
+  for (;;) {
+    const [outcome, jobs = []] = await store.run<Answer>(PURGE, id, operation, store.queuePrefix);
+    await Promise.all(jobs.map(([agent, jobId]) => removeJob(store, agent, jobId)));
+    if (outcome !== 'begun') return outcome;
+  }
 }
 
 const LOCKED_TRIES = 40;

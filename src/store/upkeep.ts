@@ -53,16 +53,47 @@ export async function restoreJobs(
   return { checked, restored };
 }
 
-/** Lua: `delete(run)`, for a run that has ended. Retention, a purge and a backlog's removal all come here. */
+// A worker sleeps until its queue has a marker. A delayed job's score is its time, shifted by 12 bits.
+const NUDGE = script(
+  'always',
+  /* lua */ `
+  local busy = {}
+  for i = 2, #ARGV do
+    local queue = ARGV[1] .. ARGV[i] .. ':'
+    if redis.call('EXISTS', queue .. 'wait', queue .. 'prioritized', queue .. 'delayed', queue .. 'active') > 0 then
+      local due = redis.call('EXISTS', queue .. 'wait', queue .. 'prioritized') + redis.call('ZCOUNT', queue .. 'delayed', 0, now() * 4096)
+      if due > 0 then redis.call('ZADD', queue .. 'marker', 0, '0') end
+      if redis.call('EXISTS', queue .. 'active') == 1 then busy[#busy + 1] = ARGV[i] end
+    end
+  end
+  return busy`,
+);
+
+/** Wakes a worker for each of these agents that has a job due, and gives those that have a job under way. */
+export function nudgeQueues(store: Store, agents: string[]): Promise<string[]> {
+  return store.run(NUDGE, store.queuePrefix, ...agents);
+}
+
+/**
+ * Lua: `delete(run, beforeEach)`, for a run that has ended. Retention, a purge and a backlog's removal all come here.
+ * It gives false once the script has done its share, which may be part of a family; the next script goes on from there.
+ */
 export const DELETE_RUN = /* lua */ `${DROP_LETTER}
-  local KEY_KEPT_MS = 90 * 24 * 3600 * 1000
-  local function delete(run)
-    for _, id in ipairs(redis.call('LRANGE', P .. 'children:' .. run.id, 0, -1)) do
-      local child = load(id)
+  local KEY_KEPT_MS, share = 90 * 24 * 3600 * 1000, 200
+  local function delete(run, beforeEach)
+    if share <= 0 then return false end
+    local children = P .. 'children:' .. run.id
+    while redis.call('EXISTS', children) == 1 do
+      -- Without its children's records, a run that went on would repeat their writes.
+      redis.call('HSET', run.key, 'deleting', 1)
+      local child = load(redis.call('LINDEX', children, -1))
       -- Only under a parent that failed can one still be at work.
       if child and not hasEnded(child) then finish(child, 'cancelled', 'cancelled') end
-      if child then delete(child) end
+      if child and not delete(child, beforeEach) then return false end
+      redis.call('RPOP', children)
     end
+    share = share - 1
+    if beforeEach then beforeEach(run) end
     redis.call('UNLINK', P .. 'cap:children:' .. run.uid)
     local writes = redis.call('HGETALL', P .. 'writes:' .. run.id)
     for i = 1, #writes, 2 do
@@ -84,26 +115,25 @@ export const DELETE_RUN = /* lua */ `${DROP_LETTER}
     index(run, -1)
     redis.call('ZREM', P .. 'ended', run.id)
     if run.status == 'failed' then removeDeadLetter(run.id, run.agent, run.reason) end
-    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:', 'children:', 'working:', 'needy:' }) do redis.call('UNLINK', P .. kind .. run.id) end
+    for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:', 'working:', 'needy:' }) do redis.call('UNLINK', P .. kind .. run.id) end
+    return true
   end`;
 
 const EXPIRE = script(
   'always',
   /* lua */ `${DELETE_RUN}
-  local ids = redis.call('ZRANGE', P .. 'ended', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, ARGV[2])
+  local ids = redis.call('ZRANGE', P .. 'ended', '-inf', now() - ARGV[1], 'BYSCORE', 'LIMIT', 0, share + 1)
   for _, id in ipairs(ids) do
     local run = load(id)
-    if run and hasEnded(run) then delete(run) end
+    if run and hasEnded(run) and not delete(run) then return 1 end
     redis.call('ZREM', P .. 'ended', id)
   end
-  return #ids`,
+  return 0`,
 );
 
-export const RUNS_AN_EXPIRY = 200;
-
-/** Deletes some of the runs that ended more than `retentionMs` ago, and says how many. */
-export function expireRuns(store: Store, retentionMs: number): Promise<number> {
-  return store.run(EXPIRE, retentionMs, RUNS_AN_EXPIRY);
+/** Deletes some of the runs that ended more than `retentionMs` ago, and says whether more are left. */
+export async function expireRuns(store: Store, retentionMs: number): Promise<boolean> {
+  return (await store.run(EXPIRE, retentionMs)) === 1;
 }
 
 // A run can use a prompt only if it was made while some worker had that prompt, so later runs need no look.

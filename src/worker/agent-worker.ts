@@ -6,7 +6,7 @@ import { scheduleId } from '../store/schedules.ts';
 import type { StepJob } from '../store/store.ts';
 import { AccountHold } from './account-hold.ts';
 import { type JobSummary, processJob, type Shared } from './process-job.ts';
-import { QueueWorker } from './queue-worker.ts';
+import { QueueWorker, stallCheckMs } from './queue-worker.ts';
 
 const JOBS_KEPT_FOR_THE_BOARD = 50;
 
@@ -41,8 +41,11 @@ export class AgentWorker {
         autorun: false,
         concurrency: settings.concurrency,
         lockDuration: settings.lockMs,
-        // A stall is seen by the second check after the lock has expired, at the latest.
-        stalledInterval: Math.min(Math.ceil(settings.lockMs / 3), 2000),
+        // The rescuer does the polling.
+        skipStalledCheck: true,
+        stalledInterval: stallCheckMs(settings.lockMs),
+        // How long an idle worker waits for a job, and so how long it takes to notice a silent connection.
+        drainDelay: Math.min(Math.max(settings.lockMs / 1000, 5), 20),
         // The claim counts crashes. BullMQ would fail the job without telling the run.
         maxStalledCount: 1e9,
         // Without a limiter, `rateLimit` does nothing.
@@ -63,6 +66,17 @@ export class AgentWorker {
 
   start(): void {
     this.#worker.run().catch((error) => this.#warn(error));
+  }
+
+  get name(): string {
+    return this.#agent.name;
+  }
+
+  async checkStalls(): Promise<void> {
+    await this.#worker
+      .getBackend()
+      .moveStalledJobsToWait()
+      .catch((error) => this.#warn(error));
   }
 
   describe(): ServedAgent {

@@ -8,7 +8,7 @@ import { RedisFull } from '../store/faults.ts';
 import { rejectGoal } from '../store/letters.ts';
 import { tickOf } from '../store/schedules.ts';
 import type { Store } from '../store/store.ts';
-import { QueueWorker } from './queue-worker.ts';
+import { QueueWorker, stallCheckMs } from './queue-worker.ts';
 import { judgeTick } from './schedules.ts';
 
 const { DelayedError } = loadBullmq();
@@ -45,7 +45,7 @@ export function startIntake(store: Store, lockMs = 15_000): Intake {
       store,
       concurrency: AT_ONCE,
       lockDuration: lockMs,
-      stalledInterval: Math.min(Math.ceil(lockMs / 3), 2000),
+      stalledInterval: stallCheckMs(lockMs),
       maxStalledCount: 1e9,
     },
   );

@@ -5,6 +5,11 @@ import type { Store } from '../store/store.ts';
 
 const RETRY_MS = 1000;
 
+/** A stall is seen by the second check after the lock has expired, at the latest. */
+export function stallCheckMs(lockMs: number): number {
+  return Math.min(Math.ceil(lockMs / 3), 2000);
+}
+
 /** A BullMQ worker that sits out a Redis that refuses it, and can be stopped without Redis. */
 export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result> {
   readonly #outage: Outage;

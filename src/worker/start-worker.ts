@@ -15,6 +15,7 @@ import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import { Pacer } from './pacing.ts';
 import type { Shared } from './process-job.ts';
+import { startRescuer } from './rescuer.ts';
 import { keepSchedules } from './schedules.ts';
 import { startSweeper } from './sweeper.ts';
 import { ToolGates } from './tool-gates.ts';
@@ -66,11 +67,13 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   await webhooks?.start(notices);
   for (const agent of agents) agent.start();
   const intake = startIntake(store, settings.lockMs);
+  const rescuer = startRescuer(shared, agents);
   const sweeper = startSweeper(shared);
   const stewards = new Stewards({ ...shared, batches: claude.batches }, notices);
   settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
 
   const close = async (graceMs: number): Promise<void> => {
+    rescuer.stop();
     sweeper.stop();
     schedules?.stop();
     const drained = Promise.all([stewards.stop(), ...agents.map((agent) => agent.close(graceMs))])

@@ -1,6 +1,6 @@
 import { unpark } from '../store/caps.ts';
 import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
-import { expirePrompt, expireRuns, JOBS_A_CHECK, RUNS_AN_EXPIRY, restoreJobs, takeLease } from '../store/upkeep.ts';
+import { expirePrompt, expireRuns, JOBS_A_CHECK, restoreJobs, takeLease } from '../store/upkeep.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './process-job.ts';
 
@@ -23,7 +23,7 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
     await adoptGroupLimits(store);
     await whileMore(() => feedGroups(store));
     await restore('confirmed', 5 * gapMs);
-    await whileMore(async () => (await expireRuns(store, retentionMs)) === RUNS_AN_EXPIRY);
+    await whileMore(() => expireRuns(store, retentionMs));
     await expirePrompt(store, retentionMs);
   });
 }

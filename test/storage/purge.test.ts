@@ -1,5 +1,7 @@
-import { callTool, fail, say } from 'stepherd/testing';
+import { subagent } from 'stepherd';
+import { callTool, callTools, fail, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
+import { expireRuns } from '../../src/store/upkeep.ts';
 import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../src/store/webhooks.ts';
 import { goalsAsked, march, resultsOf, runBacklog, tickets } from '../backlogs/rows.ts';
 import { projectWith } from '../cli/project.ts';
@@ -105,4 +107,22 @@ test('a prompt goes once no live worker and no kept run uses it', async () => {
   await expect.poll(prompts).toEqual(['LIVE', 'USED']);
   await fleet.purge(id);
   await expect.poll(prompts).toEqual(['LIVE']);
+});
+
+test('a large family is deleted a part at a time, and cannot go on once that has begun', async () => {
+  const child = agentWith([], { name: 'child' });
+  const calls = callTools(...Array.from({ length: 201 }, (_, index) => ['child', { goal: `Part ${index}` }]));
+  const fleet = await fleetOf({
+    agents: [agentWith([subagent(child, { description: 'Does a part.' })], { maxUsd: 1000 })],
+    script: ({ goal, step }) => (goal === 'All' && step === 1 ? calls : say('Done.')),
+  });
+  const { id } = await fleet.run('All');
+  await fleet.workers[0].close();
+
+  expect(await expireRuns(fleet.store, 0)).toBe(true);
+  expect((await fleet.tree(id)).children).toHaveLength(1);
+  await expect(fleet.send(id, 'Go on.')).rejects.toMatchObject({ code: 'not_found' });
+
+  await fleet.purge(id);
+  expect((await fleet.list()).items).toEqual([]);
 });

@@ -140,9 +140,10 @@ const REMOVE = script(
   'always',
   /* lua */ `${DELETE_RUN}
   local name, runPrefix = unpack(ARGV)
-  for _, id in ipairs(redis.call('LPOP', P .. 'order:' .. name, 200) or {}) do
+  for _, id in ipairs(redis.call('LRANGE', P .. 'order:' .. name, 0, share - 1)) do
     local run = load(runPrefix .. id)
-    if run then delete(run) end
+    if run and not delete(run) then break end
+    redis.call('LPOP', P .. 'order:' .. name)
   end
   if redis.call('EXISTS', P .. 'order:' .. name) == 1 then return 1 end
 
