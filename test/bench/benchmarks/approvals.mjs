@@ -1,12 +1,13 @@
 // Two fleets stand side by side, each a Redis and a worker process: one with no runs, and one whose runs all wait.
-import { fork } from 'node:child_process';
-import { once, setMaxListeners } from 'node:events';
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { connect, defineAgent, defineTool, startWorker } from 'stepherd';
 import { callTool, say, startFakeClaude } from 'stepherd/testing';
 import { z } from 'zod';
+import { inLanes, inScene } from '../scene.mjs';
 import { stores } from '../stores.mjs';
+import { percentile, round } from '../timing.mjs';
 import { cpuMeter } from '../usage.mjs';
 
 const [RUNS, AT_ONCE, PAGE, APPROVALS] = [10_000, 100, 100, 300];
@@ -16,53 +17,33 @@ const FILE = fileURLToPath(import.meta.url);
 
 export const about = 'what runs that wait for approval cost, and how soon an approved one moves on';
 
-export async function run({ limitMs, signal: interrupted }) {
-  const signal = AbortSignal.any([interrupted, AbortSignal.timeout(limitMs + SETTLE_MS + IDLE_MS)]);
-  setMaxListeners(0, signal);
-  const closers = [];
-  try {
-    const claude = await startFakeClaude({ script: ({ step }) => (step === 1 ? callTool('pay') : say('Paid.')) });
-    closers.push(() => claude.close());
-    const empty = await startFleet(claude, closers, signal);
-    const full = await startFleet(claude, closers, signal);
+export function run({ limitMs, signal: interrupted }) {
+  return inScene({ signal: interrupted, limitMs: limitMs + SETTLE_MS + IDLE_MS }, async (scene) => {
+    const { signal } = scene;
+    const script = ({ step }) => (step === 1 ? callTool('pay') : say('Paid.'));
+    const claude = scene.own(await startFakeClaude({ script }));
+    const empty = await startFleet(claude, scene);
+    const full = await startFleet(claude, scene);
 
     await park(full.client, signal);
     await compareAtRest({ 'no runs': empty, [`${RUNS} waiting`]: full }, signal);
     await timeApprovals(full, await timePaging(full.client), signal);
-    return true;
-  } catch (error) {
-    console.log(`Did not finish: ${(signal.reason ?? error).message}`);
-    return false;
-  } finally {
-    for (const close of closers.reverse()) await close();
-  }
-}
-
-async function startFleet(claude, closers, signal) {
-  const redis = await stores.redis();
-  closers.push(() => redis.close());
-  const worker = fork(FILE, [redis.url, claude.url], { env: { NODE_ENV: 'production', STEPHERD_LOG_LEVEL: 'silent' } });
-  const closed = once(worker, 'close');
-  closers.push(() => {
-    worker.kill('SIGKILL');
-    return closed;
   });
-  await once(worker, 'message', { signal });
-  const client = await connect({ redisUrl: redis.url });
-  closers.push(() => client.close());
-  return { redis, worker, client };
 }
 
-async function park(client, signal) {
-  let next = 0;
-  const lane = async () => {
-    while (next < RUNS) {
-      const { id } = await client.enqueue({ agent: 'payer', goal: `Pay invoice ${next++}.` });
-      const { status, reason } = await client.wait(id, { signal });
-      if (reason !== 'approval') throw new Error(`a run is ${status} (${reason})`);
-    }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, lane));
+async function startFleet(claude, { own, fork, signal }) {
+  const redis = own(await stores.redis());
+  const worker = fork(FILE, [redis.url, claude.url], { env: { STEPHERD_LOG_LEVEL: 'silent' } });
+  await once(worker, 'message', { signal });
+  return { redis, worker, client: own(await connect({ redisUrl: redis.url })) };
+}
+
+function park(client, signal) {
+  return inLanes(RUNS, AT_ONCE, async (invoice) => {
+    const { id } = await client.enqueue({ agent: 'payer', goal: `Pay invoice ${invoice}.` });
+    const { status, reason } = await client.wait(id, { signal });
+    if (reason !== 'approval') throw new Error(`a run is ${status} (${reason})`);
+  });
 }
 
 async function compareAtRest(fleets, signal) {
@@ -114,12 +95,8 @@ async function timeApprovals({ client, worker }, runs, signal) {
 }
 
 function spread(times) {
-  const at = (share) => round(times.toSorted((a, b) => a - b)[Math.ceil(share * times.length) - 1]);
+  const at = (share) => round(percentile(times, share));
   return `median ${at(0.5)} ms, p99 ${at(0.99)} ms, longest ${at(1)} ms`;
-}
-
-function round(number) {
-  return Number(number.toFixed(2));
 }
 
 /** The same clock in every process of a machine. */

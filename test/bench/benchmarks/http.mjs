@@ -1,6 +1,5 @@
 // Each server is a process of its own, with its own Redis, and this process is its clients.
-import { fork } from 'node:child_process';
-import { once, setMaxListeners } from 'node:events';
+import { once } from 'node:events';
 import { Agent, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,7 +9,9 @@ import express from 'express';
 import { Redis } from 'ioredis';
 import { connect } from 'stepherd';
 import { ROLES, startServer } from '../../../dist/server/index.js';
+import { inLanes, inScene } from '../scene.mjs';
 import { stores } from '../stores.mjs';
+import { timeMs } from '../timing.mjs';
 import { cpuMeter } from '../usage.mjs';
 
 const [WARM_UP, GOALS, AT_ONCE, WAITERS] = [2000, 3000, 50, 2000];
@@ -20,34 +21,19 @@ const GOAL = { agent: 'refund', goal: 'I was charged twice', context: { shop: 'h
 
 export const about = 'goals a second over HTTP beside a bare express route, and what waiting clients cost Redis';
 
-export async function run({ repeat = 3, limitMs, signal: interrupted }) {
-  const signal = AbortSignal.any([interrupted, AbortSignal.timeout(limitMs)]);
-  setMaxListeners(0, signal);
-  const closers = [];
-  try {
-    const bare = await start('bare', closers, signal);
-    const stepherd = await start('stepherd', closers, signal);
+export function run({ repeat = 3, ...limits }) {
+  return inScene(limits, async (scene) => {
+    const bare = await start('bare', scene);
+    const stepherd = await start('stepherd', scene);
     await compare({ bare, stepherd }, repeat);
-    await countConnections(stepherd, signal);
-    return true;
-  } catch (error) {
-    console.log(`Did not finish: ${(signal.reason ?? error).message}`);
-    return false;
-  } finally {
-    for (const close of closers.reverse()) await close();
-  }
+    await countConnections(stepherd, scene.signal);
+  });
 }
 
-async function start(name, closers, signal) {
-  const store = await stores.redis();
-  const redis = new Redis(store.url);
-  const server = fork(FILE, [name, store.url], { env: { NODE_ENV: 'production' } });
-  const exited = once(server, 'exit');
-  closers.push(
-    store.close,
-    () => redis.disconnect(),
-    () => server.kill('SIGKILL') && exited,
-  );
+async function start(name, { own, fork, signal }) {
+  const store = own(await stores.redis());
+  const redis = own(new Redis(store.url), () => redis.disconnect());
+  const server = fork(FILE, [name, store.url]);
   const [url] = await once(server, 'message', { signal });
 
   const agent = new Agent({ keepAlive: true });
@@ -76,14 +62,10 @@ async function compare(servers, repeat) {
 }
 
 async function post({ pid, send }, goals) {
-  const [started, cpuMs] = [performance.now(), cpuMeter(pid)];
-  let left = goals;
-  const lane = async () => {
-    while (left-- > 0) await send('/v1/runs', GOAL);
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, lane));
+  const cpuMs = cpuMeter(pid);
+  const ms = await timeMs(() => inLanes(goals, AT_ONCE, () => send('/v1/runs', GOAL)));
   return {
-    'goals/s': Math.round((1000 * goals) / (performance.now() - started)),
+    'goals/s': Math.round((1000 * goals) / ms),
     'server CPU, µs a goal': Math.round((1000 * cpuMs()) / goals),
   };
 }

@@ -1,0 +1,61 @@
+import { number } from '../../../dist/run/figures.js';
+import { script } from '../../../dist/store/script.js';
+import { inLanes } from '../scene.mjs';
+import { agentName } from './agents.mjs';
+
+const [COPIES_AT_ONCE, WAITING, ROWS] = [1000, 60, 200];
+// Of every ten runs, one is a dead letter.
+const GOALS = ['fail', ...Array(9).fill('look')];
+
+// The state machine's own functions put each copy into the indexes.
+const COPY = script(
+  'always',
+  /* lua */ `
+  local from, to, originals = tonumber(ARGV[1]), tonumber(ARGV[2]), {}
+  for i, id in ipairs(cjson.decode(ARGV[3])) do originals[i] = load(id) end
+  for n = from, to - 1 do
+    local original = originals[n % #originals + 1]
+    local run = { id = 'copy-' .. n, agent = original.agent, status = original.status, reason = original.reason, order = stamp() }
+    for _, kind in ipairs({ 'run:', 'journal:' }) do redis.call('COPY', P .. kind .. original.id, P .. kind .. run.id) end
+    redis.call('HSET', P .. 'run:' .. run.id, 'uid', run.id, 'order', run.order)
+    index(run, 1)
+    if run.status == 'failed' then addDeadLetter(run.id, run.agent, run.reason)
+    else redis.call('ZADD', P .. 'ended', now(), run.id) end
+  end`,
+);
+
+/** Has every agent complete a run and fail one, and copies those. Also makes enough of the rest to fill a page. */
+export async function fill(site, runs) {
+  const { fleet, agents, signal } = site;
+  const started = performance.now();
+  // A rewrite of the append-only file would take a core for a while, at a time of its own choosing.
+  await fleet.store.redis.config('SET', 'auto-aof-rewrite-percentage', 0, 'save', '');
+
+  const originals = [];
+  await inLanes(agents, 10, async (index) => {
+    const ids = {};
+    for (const goal of new Set(GOALS)) ids[goal] = (await site.run(goal, agentName(index))).id;
+    originals.push(...GOALS.map((goal) => ids[goal]));
+  });
+  for (let from = 0; from < runs; from += COPIES_AT_ONCE) {
+    signal.throwIfAborted();
+    await fleet.store.run(COPY, from, Math.min(from + COPIES_AT_ONCE, runs), JSON.stringify(originals));
+  }
+
+  await inLanes(WAITING, 10, () => site.run('pay'));
+  await startBacklog(site, 'invoices', ROWS);
+  await fleet.backlogs.wait('invoices', { signal });
+
+  const status = await fleet.status();
+  const stored = status.agents.flatMap((agent) => Object.values(agent.runs)).reduce((sum, count) => sum + count);
+  const size = `${Math.round((await site.redis.bytes()) / 2 ** 20)} MB`;
+  const seconds = Math.round((performance.now() - started) / 1000);
+  console.log(
+    `${site.name}: ${number(stored)} runs, ${number(status.deadLetters)} dead letters, ${size}, in ${seconds} s`,
+  );
+}
+
+export function startBacklog({ fleet }, name, size) {
+  const rows = Array.from({ length: size }, (_, invoice) => ({ invoice }));
+  return fleet.backlogs.start({ name, agent: agentName(0), goal: 'answer {{invoice}}', rows, maxUsd: 10_000 });
+}

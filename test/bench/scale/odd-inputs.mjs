@@ -1,0 +1,40 @@
+import { LIMITS } from '../../../dist/run/limits.js';
+import { round, timeMs } from '../timing.mjs';
+import { use } from './features.mjs';
+
+const GOALS = {
+  'a 10 MB goal': 'answer '.padEnd(LIMITS.goalBytes, 'this invoice '),
+  '100 calls in a reply': 'calls 100',
+  '200 steps, 40 MB of results': 'steps 200',
+  '1,000 sub-agents, 250 waiting': 'helpers 250',
+};
+
+/** Takes each odd run through its life, once, on the large fleet. */
+export async function timeOddInputs(sites) {
+  const site = sites.at(-1);
+  const rows = {};
+  for (const [name, goal] of Object.entries(GOALS)) {
+    let run;
+    const stages = {
+      run: async () => {
+        run = await site.run(goal);
+        while (run.status === 'waiting' && run.pending.length < LIMITS.childrenAtOnce)
+          run = await site.fleet.get(run.id);
+      },
+      ...Object.fromEntries(
+        ['library', 'cli', 'http', 'page'].map((way) => [`show, ${way}`, () => use(site, 'show a run', way, run)]),
+      ),
+      'list, page': () => use(site, 'list', 'page'),
+      cancel: () => site.fleet.cancel(run.id),
+      purge: () => site.fleet.purge(run.id),
+    };
+    for (const [stage, act] of Object.entries(stages)) {
+      // The stream of a run that waits has no end.
+      if (stage === 'show, http' && run.status === 'waiting') continue;
+      const ms = round(await timeMs(act));
+      const label = `${name}: ${stage}`;
+      rows[label] = { ms, 'longest command': await site.commands.longestMs(label), status: run.status };
+    }
+  }
+  console.table(rows);
+}
