@@ -1,7 +1,7 @@
 /**
  * Agents' schedules, as BullMQ job schedulers on the goals queue. Producers may have schedulers of their own there.
  *
- *   last-ticks   hash  by schedule: the run of its latest tick
+ *   last-ticks   hash  by schedule: when its latest tick was taken, and that tick's run
  */
 import type { Schedule } from '../agent/schedule.ts';
 import { fingerprint, type Json } from '../run/json.ts';
@@ -75,15 +75,18 @@ export async function listSchedules(store: Store): Promise<InstalledSchedule[]> 
 const TAKE_TICK = script(
   'write',
   /* lua */ `
-  local schedule, id = unpack(ARGV)
-  local last = redis.call('HGET', P .. 'last-ticks', schedule)
-  local run = last and last ~= id and load(last)
-  if run and run.status == 'queued' and run.steps == 0 then return 0 end
-  redis.call('HSET', P .. 'last-ticks', schedule, id)
-  return 1`,
+  local schedule, id, dueAt, takenAt = unpack(ARGV)
+  local lastAt, last = string.match(redis.call('HGET', P .. 'last-ticks', schedule) or '', '^(%d+) (.+)')
+  if last == id then return 'taken' end
+  if last and tonumber(dueAt) <= tonumber(lastAt) then return 'made_up' end
+  local run = last and load(last)
+  if run and run.status == 'queued' and run.steps == 0 then return 'piling_up' end
+  redis.call('HSET', P .. 'last-ticks', schedule, takenAt .. ' ' .. id)
+  return 'taken'`,
 );
 
-/** False while the run of the schedule's last tick has not begun, so that none pile up behind a pause or an outage. */
-export async function takeTick(store: Store, schedule: string, runId: string): Promise<boolean> {
-  return (await store.run(TAKE_TICK, schedule, runId)) === 1;
+/** A tick's run makes up for all that were due when it was taken, and none is taken until that run has begun. */
+export function takeTick(store: Store, tick: Tick, runId: string): Promise<'taken' | 'made_up' | 'piling_up'> {
+  // Ticks come due by the workers' clocks, not by Redis's.
+  return store.run(TAKE_TICK, tick.schedule, runId, tick.atMs, Date.now());
 }

@@ -47,7 +47,8 @@ export async function judgeTick(store: Store, tick: Tick, runId: string): Promis
     return Date.now() - tick.atMs < TICK_KEPT_MS ? 'hold' : 'skip';
   }
   if (!keeper.schedules.includes(tick.schedule)) return 'skip';
-  if (await takeTick(store, tick.schedule, runId)) return 'run';
-  store.logger.warn({ agent: tick.agent, schedule: tick.schedule }, 'Skipped a tick: the last one has not begun');
-  return 'skip';
+  const outcome = await takeTick(store, tick, runId);
+  if (outcome === 'piling_up')
+    store.logger.warn({ agent: tick.agent, schedule: tick.schedule }, 'Skipped a tick: the last one has not begun');
+  return outcome === 'taken' ? 'run' : 'skip';
 }

@@ -1,10 +1,12 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { listSchedules } from '../../src/store/schedules.ts';
 import { projectWith } from '../cli/project.ts';
 import { projectOf } from '../docs/examples.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { DONE, jobsLeft } from './setup.ts';
 
+const DAY_MS = 24 * 3_600_000;
 const GOAL = { agent: 'helper', goal: 'Hello', id: 'a' };
 const YEARLY = { cron: '0 0 1 1 *', goal: 'Yearly' };
 const EACH_SECOND = { cron: '* * * * * *', goal: 'Tick', context: { shop: 'hidden-shop' } };
@@ -78,27 +80,41 @@ test("the agent's newest worker decides its schedules, and no other worker does"
   await until(async () => (await crons(fleet)).length === 0);
 });
 
-test('a worker that keeps no schedules fires none, and one run makes up for the downtime', async () => {
-  const fleet = await setUp(scheduled(EACH_SECOND));
+/** Closes the only worker of a daily schedule, and moves the clock on by three days. */
+async function afterDowntime() {
+  const daily = { cron: `0 ${(new Date().getUTCHours() + 12) % 24} * * *`, goal: 'Daily' };
+  const fleet = await setUp(scheduled(daily));
+  const [{ id, nextAt }] = await listSchedules(fleet.store);
   await fleet.workers[0].close();
-  const before = await ticks(fleet);
-  // A tick whose run has not begun stands for the next one too, so none may be left queued.
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 3 * DAY_MS, shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+
+  const goals = fleet.store.goalsQueue();
+  const missed = Date.parse(nextAt);
+  const onlyTheNextIsLeft = async () =>
+    String((await goals.getJobs()).map((job) => job?.id)) === `repeat:${id}:${missed + 3 * DAY_MS}`;
+  return { fleet, goals, id, missed, caughtUp: () => until(onlyTheNextIsLeft) };
+}
+
+test('a worker that keeps no schedules fires none, and one run makes up for the downtime', async () => {
+  const { fleet, missed, caughtUp } = await afterDowntime();
   await fleet.startWorker({ schedules: false });
-  await until(async () => (await fleet.list({ status: 'queued' })).items.length === 0);
   await until(async () => (await crons(fleet)).length === 0);
-  expect(await ticks(fleet)).toEqual(before);
+  expect(await ticks(fleet)).toEqual([]);
 
-  const back = Date.now();
-  const warnings = [];
-  const logger = { debug() {}, info() {}, error() {}, warn: (_fields, text) => warnings.push(text) };
-  const [, idle] = fleet.workers;
-  await idle.close();
-  await fleet.startWorker({ logger });
+  await fleet.startWorker();
+  await caughtUp();
+  expect(await ticks(fleet)).toEqual([missed]);
+});
 
-  // The held tick can come due with a new one, whose run then stands for both.
-  const madeUp = async () => (await ticks(fleet)).filter((ms) => ms < back).length > before.length;
-  await until(async () => (await madeUp()) || warnings.some((text) => text.startsWith('Skipped a tick')));
-  expect(await crons(fleet)).toEqual([EACH_SECOND.cron]);
+test('a second tick that was held through the downtime makes no second run', async () => {
+  const { fleet, goals, id, missed, caughtUp } = await afterDowntime();
+  await fleet.startWorker();
+  await fleet.wait(await until(async () => (await fleet.list()).items[0]?.id));
+  await goals.add('goal', { agent: 'helper', goal: 'Daily' }, { jobId: `repeat:${id}:${missed + DAY_MS}` });
+
+  await caughtUp();
+  expect(await ticks(fleet)).toEqual([missed]);
 });
 
 test('ticks do not pile up behind a pause', async () => {

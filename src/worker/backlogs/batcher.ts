@@ -143,6 +143,8 @@ export class Batcher {
   async #record(backlog: BacklogRecord, batch: OpenBatch, found: Pick<OpenBatch, 'apiId' | 'guessed'>): Promise<void> {
     const { store } = this.#ports;
     if (!(await advanceBatch(store, backlog.name, batch, 'sent', found))) return;
+    // The polls start afresh, however long the create was held up.
+    (this.#visits.get(batch.id) as Visits).gapMs = FIRST_POLL_MS;
     if (!found.guessed) await knowBatch(store, found.apiId as string);
     for await (const ids of membersOf(store, batch)) await dropBodies(store, backlog.name, ids);
   }
