@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { Notices } from '../../src/store/notices.ts';
 import { until } from '../support/processes.ts';
 import { startCluster } from '../support/topologies.ts';
-import { boardOf, fleetOn, owned } from './setup.ts';
+import { boardOf, fleetOn, onceBack, owned } from './setup.ts';
 
 // In the first, second and last third of the slots.
 const NAMESPACES = ['b', 'c', 'a'];
@@ -36,7 +36,7 @@ test('namespaces spread over a cluster from any one node, and follow their shard
   const heard = [];
   (await owned(new Notices(fleet.store))).listen('status:after', (message) => heard.push(message));
   await until(() => heard.length === 1);
-  await expectPaid([await enqueue('after')]);
+  await expectPaid([await onceBack(() => enqueue('after'))]);
   await until(() => heard.length === 2);
 });
 

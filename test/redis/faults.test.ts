@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { gate } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { startNode } from '../support/topologies.ts';
-import { fleetOn, owned } from './setup.ts';
+import { fleetOn, onceBack, owned } from './setup.ts';
 
 const NO_ROOM = { code: 'unavailable', message: expect.stringMatching(/takes no new work: raise maxmemory/) };
 const refusals = async (node, code) => Number((await node.info(`errorstat_${code}`))?.slice('count='.length) ?? 0);
@@ -60,7 +60,7 @@ test.for(Object.keys(FAULTS))('a worker holds its jobs through %s, quietly, and 
   expect(warnings()).toEqual([expect.stringContaining(code)]);
   expect(looked()).toBe(4);
   await expect(fleet.enqueue({ agent: 'helper', goal: 'More' })).rejects.toMatchObject({ code: 'unavailable' });
-  expect((await fleet.list()).items).toHaveLength(20);
+  expect((await onceBack(() => fleet.list())).items).toHaveLength(20);
 
   await FAULTS[code].end(node);
   await expectPaid(ids);

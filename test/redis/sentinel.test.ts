@@ -2,7 +2,7 @@ import { connect } from 'stepherd';
 import { expect, test } from 'vitest';
 import { until } from '../support/processes.ts';
 import { startSentinels } from '../support/topologies.ts';
-import { fleetOn, owned } from './setup.ts';
+import { fleetOn, onceBack, owned } from './setup.ts';
 
 test('a fail-over under load loses no run and repeats no payment', async () => {
   const redis = await owned(startSentinels({ password: 'hunter2/@' }));
@@ -16,7 +16,7 @@ test('a fail-over under load loses no run and repeats no payment', async () => {
   const rejoin = await redis.failOver();
   expect(paid.length).toBeLessThan(100);
   await rejoin();
-  ids.push(await until(() => enqueue('after').catch(() => false)));
+  ids.push(await onceBack(() => enqueue('after')));
 
   await expectPaid(ids);
   expect(await (await redis.primary()).info('db3')).toMatch(/keys=/);

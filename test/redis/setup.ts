@@ -3,12 +3,18 @@ import { callTool, say, startFakeClaude } from 'stepherd/testing';
 import { expect, onTestFinished, vi } from 'vitest';
 import { serve } from '../server/setup.ts';
 import { agentWith, spyTool } from '../support/fleet.ts';
+import { until } from '../support/processes.ts';
 
 /** Closes a server or topology with its test. */
 export async function owned(starting) {
   const started = await starting;
   onTestFinished(() => started.close());
   return started;
+}
+
+/** A client fails at once while Redis is away, and until it has reconnected. This asks again. */
+export function onceBack(ask) {
+  return until(() => ask().catch((error) => (error.code === 'unavailable' ? undefined : Promise.reject(error))));
 }
 
 /** A client and a worker on `redisUrl`. Each run looks something up, pays once, and ends. */
@@ -31,7 +37,7 @@ export async function fleetOn(redisUrl, { namespace = 'stepherd', look = () => '
 
   /** Every one of these runs completes, and has paid once. */
   async function expectPaid(ids) {
-    const runs = await Promise.all(ids.map((id) => fleet.wait(id, { until: 'ended' })));
+    const runs = await Promise.all(ids.map((id) => onceBack(() => fleet.wait(id, { until: 'ended' }))));
     expect(runs.map(({ status }) => status)).toEqual(ids.map(() => 'completed'));
     expect(paid.filter((id) => ids.includes(id)).sort()).toEqual(ids.toSorted());
     expect(logger.error).not.toHaveBeenCalled();
