@@ -27,6 +27,7 @@ export default defineConfig({
     maxWorkers: 4,
     // Loading the libraries again for each file would take longer than most files' tests.
     isolate: false,
+    globalSetup: ['test/support/bundles.ts'],
     setupFiles: ['test/support/tidy.ts'],
     sequence: { sequencer: SlowFirst },
     testTimeout: 120_000,

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { makeLogger } from '../../src/cli/log.ts';
 import { clean } from '../../src/cli/print/text.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
-import { expectError, projectWith } from './project.ts';
+import { expectError, projectWith, SHIPPED } from './project.ts';
 
 const HOSTILE = 'a\x1b[2J\x1b]0;title\x07\r\x9b\u202eb';
 const OBEYED = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/u;
@@ -87,7 +87,7 @@ test('dead letters are grouped, redriven and removed', async () => {
 });
 
 test('--help loads only commander, and a command that reads loads neither the SDK nor BullMQ', async () => {
-  const { cli, write, folder } = await fleetAndCli([]);
+  const { launch, write, folder } = await fleetAndCli([]);
   write(
     'hooks.mjs',
     `import { writeSync } from 'node:fs';
@@ -100,7 +100,7 @@ test('--help loads only commander, and a command that reads loads neither the SD
     process.on('exit', () => console.error(Object.keys(createRequire(import.meta.url).cache).join(' ')));`,
   );
   const packagesOf = async (...args) => {
-    const { stderr } = await cli(args, { env: { NODE_OPTIONS: `--import "${join(folder, 'trace.mjs')}"` } });
+    const { stderr } = await launch(process.execPath, ['--import', join(folder, 'trace.mjs'), SHIPPED, ...args]).ended;
     return [...new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))];
   };
 

@@ -4,10 +4,12 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { startFakeClaude } from 'stepherd/testing';
-import { expect, onTestFinished } from 'vitest';
+import { expect, inject, onTestFinished } from 'vitest';
 import { scratchFolder } from '../local/processes.ts';
 
-export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const MAIN = inject('programs').cli;
+/** For a test of how modules load, which the bundle would hide. */
+export const SHIPPED = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 export const toolFile = (execute = '({ q }) => ({ q, found: 3 })', effect = 'read') => `
   import { defineTool } from 'stepherd';
@@ -22,7 +24,7 @@ export const jobFile = (name = 'helper') => `
   export default defineAgent({ name: '${name}', model: 'claude-opus-5-6', tools: [look] });`;
 
 /** A folder with one agent, one tool and no node_modules, whose commands reach only a fake Claude. */
-export async function projectWith({ script = [], files = {}, env = {} } = {}) {
+export async function projectWith({ script = [], files = {}, env = {}, main = MAIN } = {}) {
   const folder = scratchFolder();
   const claude = await startFakeClaude({ script });
   onTestFinished(() => claude.close());
@@ -60,7 +62,7 @@ export async function projectWith({ script = [], files = {}, env = {} } = {}) {
     };
     return { ended, stop, says };
   };
-  const start = (args, options) => launch(process.execPath, [MAIN, ...args], options);
+  const start = (args, options) => launch(process.execPath, [main, ...args], options);
   return { folder, claude, write, launch, start, cli: (args, options) => start(args, options).ended };
 }
 

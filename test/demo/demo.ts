@@ -1,13 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
 import { callTool, say, startFakeClaude } from 'stepherd/testing';
-import { onTestFinished } from 'vitest';
-
-const BUILT = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+import { inject, onTestFinished } from 'vitest';
 
 /** `stepherd demo`, with none of this process's settings for Claude. */
-export function startDemo(args, { cwd, env = {}, main = BUILT }) {
+export function startDemo(args, { cwd, env = {}, main = inject('programs').cli }) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('ANTHROPIC_'));
   const child = spawn(process.execPath, [main, 'demo', ...args], {
     cwd,

@@ -54,7 +54,7 @@ test('the image completes a goal in both profiles, and stops cleanly', { timeout
   const verdict = { label: 'bug', priority: 'low', summary: 'Hello.', files: [], duplicateOf: null, questions: [] };
   const live = (await composeConfig(compose, ours(SECRETS + (await claudeSaying(say(verdict)))))).services;
   const scripted = (await composeConfig(compose, ours(SECRETS), ['--profile', 'scripted'])).services;
-  const image = await buildImage({ ...live.worker.build, context: resolve('.') }, scratchFolder());
+  const image = await buildImage({ ...live.worker.build, context: resolve('.') });
   expect([image.user, existsSync(join(image.cwd, 'node_modules/vitest'))]).toEqual(['1000:1000', false]);
 
   const { worker, server, redis, ...others } = await startServices({ ...live, ...scripted }, image);
@@ -89,7 +89,7 @@ test("a new project's image works, though its Stepherd came from a tarball that 
   writeFileSync(join(project, '.env'), SECRETS + claude);
 
   const { services } = await composeConfig(compose, project);
-  const image = await buildImage(services.worker.build, scratchFolder());
+  const image = await buildImage(services.worker.build);
   rmSync(source, { recursive: true });
   expect(existsSync(join(image.cwd, '.env'))).toBe(false);
 

@@ -1,8 +1,9 @@
-import { exec } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { exec, spawn } from 'node:child_process';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, renameSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, join, relative } from 'node:path';
 import { promisify } from 'node:util';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 
 // npm keeps its cache and registry, but not what an outer `npm test` says about this package.
 const outer = Object.entries(process.env).filter(
@@ -13,8 +14,11 @@ const env = { ...Object.fromEntries(outer), npm_config_prefer_offline: 'true' };
 export const sh = (cwd, command) =>
   promisify(exec)(command, { cwd, env }).catch((error) => expect.fail(`${error.message}\n${error.stdout}`));
 
-/** Follows a Dockerfile, with a folder under `root` for each stage, and gives the last. */
-export async function buildImage({ context, dockerfile, additional_contexts: named = {} }, root) {
+/** Follows a Dockerfile, with a folder for each stage, and gives the last. */
+export async function buildImage({ context, dockerfile, additional_contexts: named = {} }) {
+  const root = mkdtempSync(join(tmpdir(), 'image-'));
+  // Not waited for: on a slow disk it takes minutes.
+  onTestFinished(() => spawn('rm', ['-rf', root], { detached: true, stdio: 'ignore' }).unref());
   const lines = readFileSync(join(context, dockerfile), 'utf8').replaceAll('\\\n', '').split('\n');
   const stages = {};
   let stage;
@@ -29,7 +33,9 @@ export async function buildImage({ context, dockerfile, additional_contexts: nam
       mkdirSync(stage.cwd, { recursive: true });
     } else if (instruction === 'COPY') {
       const from = words[0].startsWith('--from=') && words.shift().slice('--from='.length);
-      copy(from ? (stages[from]?.root ?? realpathSync(named[from])) : context, words, stage.cwd);
+      // Nothing reads a finished stage twice, so its thousands of files are moved.
+      if (stages[from]) renameSync(join(stages[from].root, words[0]), join(stage.cwd, words[1]));
+      else copy(from ? realpathSync(named[from]) : context, words, stage.cwd);
     } else if (instruction === 'RUN') await sh(stage.cwd, rest);
     else if (instruction === 'ENV') Object.assign(stage.env, Object.fromEntries(words.map((word) => word.split('='))));
     else if (instruction === 'ENTRYPOINT') stage.entrypoint = JSON.parse(rest);

@@ -1,7 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished } from 'vitest';
@@ -62,6 +62,8 @@ async function startService({ build, command, environment, healthcheck }, port, 
       () => 'healthy',
       () => `unhealthy: ${output}`,
     );
+  // Each check starts a process, which would slow the start that it waits for.
+  await expect.poll(async () => (await listens(port)) || output, { interval: 100, timeout: 120_000 }).toBe(true);
   await expect.poll(health, { interval: 500, timeout: 120_000 }).toBe('healthy');
   return { url: `http://127.0.0.1:${port}`, health, stop };
 }
@@ -74,6 +76,13 @@ async function redisImage(port) {
   });
   for (const name of ['redis-server', 'redis-cli']) chmodSync(join(cwd, name), 0o755);
   return { cwd, entrypoint: [], env: { ...env, PATH: [cwd, dirname(command), env.PATH].join(delimiter) } };
+}
+
+async function listens(port) {
+  const socket = connect(port, '127.0.0.1');
+  const connected = await once(socket, 'connect').catch(() => false);
+  socket.destroy();
+  return Boolean(connected);
 }
 
 async function freePort() {

@@ -10,7 +10,7 @@ import { encode } from '../../src/loop/history.ts';
 import { Claude } from '../../src/model/claude.ts';
 import { modelFacts } from '../../src/model/models.ts';
 import { userMessage } from '../../src/run/content.ts';
-import { expectError, projectWith } from '../cli/project.ts';
+import { expectError, projectWith, SHIPPED } from '../cli/project.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 import { bedrock, EVENT_STREAM, frame, listen, platformOf, proxyTo, vertex } from './platforms-stand-ins.ts';
 
@@ -127,7 +127,7 @@ test("the CLI takes its client from the docs' stepherd.config.ts, with no Claude
   const { url, seen } = await platformOf([say('From Bedrock.')]);
   const [config] = readFileSync('docs/deploying.md', 'utf8').match(/\/\/ stepherd\.config\.ts\n[^`]*/);
   const env = { ANTHROPIC_API_KEY: '', ANTHROPIC_BEDROCK_BASE_URL: url, AWS_BEARER_TOKEN_BEDROCK: 'dummy' };
-  const { folder, cli, write } = await projectWith({ files: { 'stepherd.config.ts': config }, env });
+  const { folder, cli, write } = await projectWith({ files: { 'stepherd.config.ts': config }, env, main: SHIPPED });
   symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
 
   expect(await cli(['run', 'helper', 'Hello'])).toMatchObject({ status: 0, stdout: 'From Bedrock.\n' });

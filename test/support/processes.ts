@@ -3,15 +3,12 @@ import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { onTestFinished, vi } from 'vitest';
+import { inject, onTestFinished, vi } from 'vitest';
 import { findRedisProgram } from '../../src/local/program.ts';
 import { startServer } from '../../src/local/server.ts';
 
-const PROGRAM = fileURLToPath(new URL('worker-process.mjs', import.meta.url));
-
 /**
- * Real worker processes, run from `dist/`, which end with the test. They serve the agent `helper`, whose tools
+ * Real worker processes, built from `dist/`, which end with the test. They serve the agent `helper`, whose tools
  * `read`, `idempotent`, `keyed` and `once` write their start and end to a ledger outside Redis. A call's input may have:
  * `n`, its number in the run; `ms`, how long it takes; `hold`, to block its first attempt until `release()`;
  * `sleepMs`, for `ctx.sleep`; and `die`, to kill its process. With `withChild`, those tools are its sub-agent `scout`'s.
@@ -32,7 +29,7 @@ export function workerProcesses({ redisUrl, claude }, defaults = {}) {
   /** Takes the options of `startWorker`, and the `graceMs` with which SIGTERM closes it. */
   async function start(changes = {}) {
     const options = { lockMs: 1000, ...defaults, ...changes, folder, redisUrl, apiKey: 'any', baseUrl: claude.url };
-    const child = spawn(process.execPath, [PROGRAM, JSON.stringify(options)], {
+    const child = spawn(process.execPath, [inject('programs').worker, JSON.stringify(options)], {
       env: { STEPHERD_LOG_LEVEL: 'silent' },
       stdio: ['pipe', 'pipe', 'inherit'],
     });

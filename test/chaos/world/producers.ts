@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { drawPlan, goalOf, workOf } from './plans.ts';
 
 const [MOST_QUEUED, BATCH] = [120, 40];
-const TRICKLE_MS = 500;
+/** Past the planned steps, just enough for the last faults to find some. */
+const [TRICKLE, TRICKLE_MS] = [8, 500];
 // Well under what a step costs, so that the cap is reached several times.
 const FIRST_CAP_USD_A_STEP = 0.0003;
 
@@ -18,7 +19,7 @@ export async function produceGoals(world, steps, storm) {
   for (let count = 0; planned < steps || stormy; ) {
     if (planned >= steps) await sleep(TRICKLE_MS);
     await world.until(async () => (await world.unfinishedRuns(/^clerk\|queued\|/)) < MOST_QUEUED);
-    const plans = Array.from({ length: BATCH }, () => drawPlan(dice));
+    const plans = Array.from({ length: planned < steps ? BATCH : TRICKLE }, () => drawPlan(dice));
     await Promise.all(plans.map((plan) => enqueue(world, `goal-${count++}`, plan)));
     for (const plan of plans) planned += workOf(plan);
   }
