@@ -1,5 +1,6 @@
 import { LIMITS } from '../../../dist/run/limits.js';
 import { round, timeMs } from '../timing.mjs';
+import { cpuMeter } from '../usage.mjs';
 import { use } from './features.mjs';
 
 const GOALS = {
@@ -31,9 +32,10 @@ export async function timeOddInputs(sites) {
     for (const [stage, act] of Object.entries(stages)) {
       // The stream of a run that waits has no end.
       if (stage === 'show, http' && run.status === 'waiting') continue;
+      const redisMs = cpuMeter(site.redis.pid);
       const ms = round(await timeMs(act));
       const label = `${name}: ${stage}`;
-      rows[label] = { ms, 'longest command': await site.commands.longestMs(label), status: run.status };
+      rows[label] = { ms, "Redis's CPU": round(redisMs()), 'longest command': await site.commands.longestMs(label), status: run.status };
     }
   }
   console.table(rows);
