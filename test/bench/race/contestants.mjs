@@ -11,7 +11,7 @@ const PEERS = new URL('../peers/', import.meta.url);
 const INSTALL = fileURLToPath(new URL('../../../scripts/install.mjs', import.meta.url));
 
 const program = (name) => ({
-  name,
+  name: `the program ${name}`,
   isHere: () => (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, name))),
 });
 const node22 = { name: 'Node 22', isHere: () => Number.parseInt(process.versions.node, 10) >= 22 };
