@@ -1,8 +1,9 @@
-import { Command } from 'commander';
+import type { Command } from 'commander';
 import { addBacklogs } from './program/backlog.ts';
 import { addGoverning } from './program/govern.ts';
 import {
   CONCURRENCY_FLAG,
+  commander,
   dollarAmount,
   HOST_FLAG,
   JSON_FLAG,
@@ -15,7 +16,7 @@ import {
 
 /** Every command, with its arguments and flags. Nothing else is imported until one runs, which keeps `--help` quick. */
 export function buildProgram(): Command {
-  const program = new Command('stepherd')
+  const program = new commander.Command('stepherd')
     .description('Runs Claude agents in the background, on a fleet of stateless BullMQ workers.')
     .option('--redis-url <url>', 'the Redis to use (default: REDIS_URL, or else a local one in .stepherd/)')
     .option('--namespace <name>', 'the fleet within that Redis (default: stepherd)')

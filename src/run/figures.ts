@@ -1,10 +1,10 @@
 /** Amounts as people read them, the same on a terminal and on a page. */
-const WHOLE = new Intl.NumberFormat('en-US');
-const CENTS = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
 const HOUR_MS = 3_600_000;
+// Made at first use, which takes about 20 ms.
+let cents: Intl.NumberFormat | undefined;
 
 export function number(amount: number): string {
-  return WHOLE.format(amount);
+  return amount.toLocaleString('en-US');
 }
 
 export function plural(amount: number, noun: string): string {
@@ -13,7 +13,9 @@ export function plural(amount: number, noun: string): string {
 
 export function dollars(usd: number | null): string {
   if (usd === null) return 'price unknown';
-  return usd > 0 && usd < 1 ? `$${usd.toFixed(4)}` : CENTS.format(usd);
+  if (usd > 0 && usd < 1) return `$${usd.toFixed(4)}`;
+  cents ??= new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
+  return cents.format(usd);
 }
 
 export function percent(share: number): string {

@@ -1,6 +1,6 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { MODES } from '../../run/backlog.ts';
-import { dollarAmount, JSON_FLAG, lazily, milliseconds, WORKER_FLAG, wholeNumber } from './parts.ts';
+import { commander, dollarAmount, JSON_FLAG, lazily, milliseconds, WORKER_FLAG, wholeNumber } from './parts.ts';
 
 const working = () => import('../commands/backlog-work.ts');
 const managing = () => import('../commands/backlog.ts');
@@ -64,7 +64,9 @@ function withFile(command: Command): Command {
 
 function withPace(command: Command): Command {
   return command
-    .addOption(new Option('--mode <mode>', 'batch is half price, and slower; a backlog starts as live').choices(MODES))
+    .addOption(
+      new commander.Option('--mode <mode>', 'batch is half price, and slower; a backlog starts as live').choices(MODES),
+    )
     .option('--finish-by <time>', 'in batch mode, go live in time to end within this, such as 8h', milliseconds);
 }
 

@@ -1,4 +1,9 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { createRequire } from 'node:module';
+import type { Command } from 'commander';
+
+// `import` would parse it twice, which is a good part of the time that `--help` takes.
+export const commander: typeof import('commander') = createRequire(import.meta.url)('commander');
+const { InvalidArgumentError } = commander;
 
 export const JSON_FLAG = ['--json', 'print JSON, as the library returns it'] as const;
 export const WORKER_FLAG = ['--worker', 'bring a worker even though REDIS_URL is set'] as const;
