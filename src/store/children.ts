@@ -4,6 +4,7 @@
  *   children:<id>  list  a run's children, oldest first
  *   working:<id>   set   those that have not ended
  *   needy:<id>     hash  those that need a person, or have one under them that does → why
+ *   cancelling     set   children that are cancelled, and have yet to be ended
  */
 import type { ChildRequest, ChildState } from '../loop/ports.ts';
 import { stringify } from '../run/json.ts';
@@ -26,6 +27,7 @@ const START = script(
 
   local step, child = P .. 'step:' .. parentId, load(id)
   if child and child.parent ~= parentId then return { 'refused', 'Another run has the id that this sub-agent would have.' } end
+  if child and child.cancel and not interrupt(child, child.cancel) then finishCancelled(child) end
   local isThisCalls = redis.call('HEXISTS', step, 'child:' .. call) == 1
   if child and hasEnded(child) and (isThisCalls or child.status == 'completed') then
     return { 'ended', unpack(redis.call('HMGET', child.key, 'status', 'reason', 'message', 'output', 'unresolved')) }

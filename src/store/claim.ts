@@ -119,6 +119,11 @@ const CLAIM = script(
     end
   end
 
+  if run.cancel and not run.owner then
+    finishCancelled(run)
+    return { 'stale' }
+  end
+
   -- Not even claimed: a worker that died while it held the claim would count against the run.
   if suspectDelayMs ~= '' and run.crashes >= ${SUSPECT_AFTER_CRASHES} then return { 'early', tonumber(suspectDelayMs) } end
 

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { LARGE_GOAL_CHARS, TAKE_UPLOAD, withUpload } from './uploads.ts';
 
 export interface NewRun {
   id: string;
@@ -31,7 +32,7 @@ export interface Membership {
 
 const CREATE = script(
   'write',
-  /* lua */ `
+  /* lua */ `${TAKE_UPLOAD}
   local id, uid, agent, goal, context, fingerprint, limits, traceparent, group, start, backlog, backlogUid, live = unpack(ARGV)
   local key = P .. 'run:' .. id
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')
@@ -43,6 +44,10 @@ const CREATE = script(
     local current, state = unpack(redis.call('HMGET', P .. 'backlog:' .. backlog, 'uid', 'state'))
     if current ~= backlogUid or (state ~= 'running' and state ~= 'sampling') then return 'stopped' end
     if redis.call('HEXISTS', P .. 'purged:' .. backlog, string.match(id, '/(.*)')) == 1 then return 'exists' end
+  end
+  if goal == '' then takeUpload(uid, id) end
+
+  if backlog then
     redis.call('HINCRBY', P .. 'backlog:' .. backlog, 'fed', 1)
     redis.call('SADD', P .. 'open:' .. backlog, id)
     redis.call('HSET', key, 'backlog', backlog, 'live', live)
@@ -64,11 +69,19 @@ export function newUid(): string {
   return `r${randomBytes(11).toString('base64url')}`;
 }
 
-export function createRun(store: Store, run: NewRun): Promise<'created' | 'exists' | 'conflict' | 'stopped'> {
+type Created = 'created' | 'exists' | 'conflict' | 'stopped';
+
+export function createRun(store: Store, run: NewRun): Promise<Created> {
+  const uid = newUid();
+  if (run.goal.length < LARGE_GOAL_CHARS) return create(store, uid, run);
+  return withUpload(store, uid, run.goal, () => create(store, uid, { ...run, goal: '' }));
+}
+
+function create(store: Store, uid: string, run: NewRun): Promise<Created> {
   return store.run(
     CREATE,
     run.id,
-    newUid(),
+    uid,
     run.agent,
     run.goal,
     run.context,

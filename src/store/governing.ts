@@ -58,14 +58,35 @@ const CANCEL = script(
   local id, operation, message = unpack(ARGV)
   local run = load(id)
   if not run or isResent(operation) then return end
-  if hasEnded(run) then return cancelChildren(run, 'Its parent was cancelled.') end
-  remember(operation)
-  redis.call('HDEL', run.key, 'resume')
-  if not interrupt(run, message) then finish(run, 'cancelled', 'cancelled', message) end`,
+  if hasEnded(run) then cancelChildren(run, 'Its parent was cancelled.')
+  else
+    remember(operation)
+    redis.call('HDEL', run.key, 'resume')
+    if not interrupt(run, message) then finish(run, 'cancelled', 'cancelled', message) end
+  end
+  return redis.call('EXISTS', P .. 'cancelling')`,
 );
 
 export async function cancelRun(store: Store, id: string, message: string): Promise<void> {
-  await store.run(CANCEL, id, crypto.randomUUID(), message);
+  if (await store.run(CANCEL, id, crypto.randomUUID(), message)) while (await endCancelled(store));
+}
+
+const END_CANCELLED = script(
+  'always',
+  /* lua */ `
+  while endingsLeft > 0 do
+    local id = redis.call('SPOP', P .. 'cancelling')
+    if not id then return 0 end
+    endingsLeft = endingsLeft - 1
+    local run = load(id)
+    if run and run.cancel and not interrupt(run, run.cancel) then finishCancelled(run) end
+  end
+  return 1`,
+);
+
+/** Ends some of the children that a large family's cancel has only marked, and says whether more may be left. */
+export async function endCancelled(store: Store): Promise<boolean> {
+  return (await store.run(END_CANCELLED)) === 1;
 }
 
 export async function isCancelled(store: Store, id: string): Promise<boolean> {

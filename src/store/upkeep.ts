@@ -79,7 +79,7 @@ export function nudgeQueues(store: Store, agents: string[]): Promise<string[]> {
  * It gives false once the script has done its share, which may be part of a family; the next script goes on from there.
  */
 export const DELETE_RUN = /* lua */ `${DROP_LETTER}
-  local KEY_KEPT_MS, share = 90 * 24 * 3600 * 1000, 200
+  local KEY_KEPT_MS, share = 90 * 24 * 3600 * 1000, 100
   local function delete(run, beforeEach)
     if share <= 0 then return false end
     local children = P .. 'children:' .. run.id
@@ -112,6 +112,7 @@ export const DELETE_RUN = /* lua */ `${DROP_LETTER}
       redis.call('ZREM', P .. 'outbox', webhook)
       redis.call('UNLINK', P .. 'webhook:' .. webhook)
     end
+    if run.parent then redis.call('SREM', P .. 'cancelling', run.id) end
     index(run, -1)
     redis.call('ZREM', P .. 'ended', run.id)
     if run.status == 'failed' then removeDeadLetter(run.id, run.agent, run.reason) end

@@ -1,10 +1,11 @@
 import { unpark } from '../store/caps.ts';
+import { endCancelled } from '../store/governing.ts';
 import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
 import { expirePrompt, expireRuns, JOBS_A_CHECK, restoreJobs, takeLease } from '../store/upkeep.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './process-job.ts';
 
-const MOST_BATCHES = 20;
+const MOST_BATCHES = 40;
 
 /** Adds the job of any run that should have one and does not, and deletes runs past their retention. */
 export function startSweeper({ id, store, settings: { lockMs, retentionMs, logger } }: Shared): Chore {
@@ -19,6 +20,7 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
       return checked === JOBS_A_CHECK;
     };
     await whileMore(() => restore('unconfirmed', gapMs));
+    await whileMore(() => endCancelled(store));
     await unpark(store);
     await adoptGroupLimits(store);
     await whileMore(() => feedGroups(store));

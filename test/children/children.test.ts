@@ -1,6 +1,7 @@
 import { subagent } from 'stepherd';
 import { callTool, callTools, fail, reply, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
+import { script as lua } from '../../src/store/script.ts';
 import { billOf, march, runBacklog, tickets, words } from '../backlogs/rows.ts';
 import { never } from '../loop/setup.ts';
 import { agentWith, fleetOf, gate, spyTool } from '../support/fleet.ts';
@@ -192,4 +193,24 @@ test('a child that fails takes its own children with it, and cannot be revived b
 
   await fleet.purge(tree.run.id);
   await expect(fleet.get(children[0].run.id)).rejects.toMatchObject({ code: 'not_found' });
+});
+
+test('a cancel ends more children than one script does, and one that is only marked cannot go on', async () => {
+  const pay = spyTool('pay', 'once', () => 'paid', { needsApproval: true });
+  const goals = numbered(53);
+  const fleet = await familyFleet(family([pay], { parent: { maxUsd: 1000 } }), goals, calling('pay'));
+  const { id } = await fleet.enqueue({ agent: 'helper', goal: 'Go' });
+  await until(async () => (await fleet.get(id)).pending.length === goals.length);
+  await fleet.workers[0].close();
+
+  // As when the client dies after its first script.
+  await fleet.store.run(lua('always', "finish(load(ARGV[1]), 'cancelled', 'cancelled', 'Cancelled.')"), id);
+  const marked = (await childrenOf(fleet, id)).find(({ status }) => status === 'waiting');
+  await fleet.approve(marked.id, marked.pending[0].callId);
+  await fleet.startWorker();
+  expect(await fleet.wait(marked.id)).toMatchObject({ status: 'cancelled' });
+
+  await fleet.cancel(id);
+  expect(await statuses(fleet, id)).toEqual(goals.map(() => 'cancelled'));
+  expect(pay.execute).not.toHaveBeenCalled();
 });

@@ -111,7 +111,7 @@ test('a prompt goes once no live worker and no kept run uses it', async () => {
 
 test('a large family is deleted a part at a time, and cannot go on once that has begun', async () => {
   const child = agentWith([], { name: 'child' });
-  const calls = callTools(...Array.from({ length: 201 }, (_, index) => ['child', { goal: `Part ${index}` }]));
+  const calls = callTools(...Array.from({ length: 101 }, (_, index) => ['child', { goal: `Part ${index}` }]));
   const fleet = await fleetOf({
     agents: [agentWith([subagent(child, { description: 'Does a part.' })], { maxUsd: 1000 })],
     script: ({ goal, step }) => (goal === 'All' && step === 1 ? calls : say('Done.')),

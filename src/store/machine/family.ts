@@ -38,9 +38,19 @@ function reportToParent(run)
   if parent and not hasEnded(parent) then wake(parent) end
 end
 
+-- A script ends only so many. The rest are marked, so that no claim lets them go on, and later scripts end them.
+local endingsLeft = 50
 function cancelChildren(run, why)
   for _, id in ipairs(redis.call('SMEMBERS', P .. 'working:' .. run.id)) do
     local child = load(id)
-    if not interrupt(child, why) then finish(child, 'cancelled', 'cancelled', why) end
+    if interrupt(child, why) then -- its worker ends it
+    elseif endingsLeft > 0 then
+      endingsLeft = endingsLeft - 1
+      finish(child, 'cancelled', 'cancelled', why)
+    elseif not child.cancel then
+      redis.call('HSET', child.key, 'cancel', why)
+      redis.call('SADD', P .. 'cancelling', id)
+      cancelChildren(child, 'Its parent was cancelled.')
+    end
   end
 end`;

@@ -43,7 +43,8 @@ import { RUN_ROW } from './run-row.ts';
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, lease:<chore>    the storage format, the last stamp given out, and who does a chore
  *
- * `caps.ts`, `children.ts`, `lines.ts`, `schedules.ts`, `pacing.ts`, `tool-limits.ts` and `backlogs/` list their own keys.
+ * `caps.ts`, `children.ts`, `lines.ts`, `schedules.ts`, `pacing.ts`, `tool-limits.ts`, `uploads.ts` and `backlogs/` list
+ * their own keys.
  *
  * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels`, `outbox` and `tended`.
  */
@@ -163,7 +164,7 @@ ${LINES}
 local function create(run, goal, context, priority, delay)
   run.key, run.order, run.turn, run.steps = P .. 'run:' .. run.id, stamp(), 0, 0
   redis.call('HSET', run.key, 'uid', run.uid, 'agent', run.agent, 'order', run.order, 'context', context)
-  note(run, 'goal', ',"goal":' .. goal)
+  if goal ~= '' then note(run, 'goal', ',"goal":' .. goal) end -- or else it was uploaded
   if not delay then return lineUp(run, priority) end
   setStatus(run, 'waiting', 'delayed', delay.message)
   nameJob(run, priority, delay.due)
