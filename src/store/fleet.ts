@@ -35,10 +35,13 @@ const BEAT = script(
   /* lua */ `
   local id, info, ttl, dailyUsd = unpack(ARGV, 1, 4)
   redis.call('HSET', P .. 'workers', id, string.format('%d', now() + ttl) .. ' ' .. info)
+  local lacksPrompts = false
   for i = 5, #ARGV, 2 do
-    redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1])
+    if ARGV[i + 1] ~= '' then redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1])
+    elseif redis.call('HEXISTS', P .. 'prompts', ARGV[i]) == 0 then lacksPrompts = true end
     redis.call('ZADD', P .. 'prompts-served', 'GT', now() + ttl, ARGV[i])
   end
+  if lacksPrompts then return 'lacks_prompts' end
 
   local lowest, workers = dailyUsd, redis.call('HGETALL', P .. 'workers')
   for i = 1, #workers, 2 do
@@ -56,10 +59,12 @@ export async function announceWorker(
   ttlMs: number,
   prompts: Prompt[],
 ): Promise<number | undefined> {
-  const versions = prompts.flatMap((prompt) => [prompt.version, JSON.stringify(prompt)]);
   const { dailyUsd, ...rest } = worker;
   const info = JSON.stringify({ ...rest, dailyUsd }); // last, where the script looks for it
-  return Number(await store.run(BEAT, worker.id, info, ttlMs, dailyUsd ?? '', ...versions)) || undefined;
+  const beat = (textOf: (prompt: Prompt) => string): Promise<string> =>
+    store.run(BEAT, worker.id, info, ttlMs, dailyUsd ?? '', ...prompts.flatMap((one) => [one.version, textOf(one)]));
+  const answer = await beat(() => '');
+  return Number(answer === 'lacks_prompts' ? await beat(JSON.stringify) : answer) || undefined;
 }
 
 export async function retireWorker(store: Store, id: string): Promise<void> {

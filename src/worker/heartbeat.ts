@@ -37,7 +37,7 @@ export class Heartbeat {
     this.#chore = undefined;
   }
 
-  // The prompts go with every beat, in case Redis has come back without them.
+  // The prompts are looked for at every beat, in case Redis has come back without them.
   async #announce(): Promise<void> {
     const { id, store, settings } = this.#shared;
     const info = {

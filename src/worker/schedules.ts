@@ -19,9 +19,10 @@ export async function keepSchedules(shared: Shared): Promise<Chore | undefined> 
 async function reconcile({ id: workerId, store, settings }: Shared): Promise<void> {
   const [workers, installed] = await Promise.all([liveWorkers(store), listSchedules(store)]);
   for (const { name, schedules = [] } of settings.agents) {
-    if (keeperOf(name, workers)?.workerId !== workerId) continue;
+    const own = installed.filter(({ agent }) => agent === name);
+    if (schedules.length + own.length === 0 || keeperOf(name, workers)?.workerId !== workerId) continue;
     const missing = new Map(schedules.map((schedule) => [scheduleId(name, schedule), schedule]));
-    for (const { id, hasJob } of installed.filter(({ agent }) => agent === name)) {
+    for (const { id, hasJob } of own) {
       if (!missing.has(id)) await removeSchedule(store, id);
       // Installing it again would drop a tick that is due.
       else if (hasJob) missing.delete(id);

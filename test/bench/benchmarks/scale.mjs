@@ -31,7 +31,8 @@ export function run({ repeat = 9, limitMs, signal }) {
     const claude = scene.own(await startFakeClaude({ script }));
     const sites = [];
     for (const fleet of FLEETS) sites.push(await Site.start(fleet, claude, scene));
-    for (const part of process.env.SCALE_PARTS?.split(',') ?? Object.keys(PARTS)) await PARTS[part](sites, repeat);
+    const chosen = process.env.SCALE_PARTS?.split(',') ?? Object.keys(PARTS);
+    for (const [name, part] of Object.entries(PARTS)) if (chosen.includes(name)) await part(sites, repeat);
 
     const [slowest] = sites.map(({ commands }) => commands.slowest).sort((a, b) => b.ms - a.ms);
     console.log(`Redis's longest command: ${slowest.ms} ms, ${slowest.during} (the target is 50 ms)`);
