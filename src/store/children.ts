@@ -33,7 +33,9 @@ const START = script(
     return { 'ended', unpack(redis.call('HMGET', child.key, 'status', 'reason', 'message', 'output', 'unresolved')) }
   end
 
-  local root, depth, context, traceparent = unpack(redis.call('HMGET', parent.key, 'root', 'depth', 'context', 'traceparent'))
+  local root, depth, context, traceparent, rootBacklog =
+    unpack(redis.call('HMGET', parent.key, 'root', 'depth', 'context', 'traceparent', 'rootBacklog'))
+  rootBacklog = rootBacklog or parent.backlog
   root, depth = root or parentId, (tonumber(depth) or 0) + 1
   if not child then
     if depth > ${LIMITS.childDepth} then return { 'refused', 'Sub-agents go only ${LIMITS.childDepth} deep. Do this yourself.' } end
@@ -57,6 +59,7 @@ const START = script(
   redis.call('HSET', P .. 'run:' .. id, 'parent', parentId, 'root', root, 'depth', depth, 'caps', caps,
     'rootUid', redis.call('HGET', P .. 'run:' .. root, 'uid'))
   if child.bulk then redis.call('HSET', P .. 'run:' .. id, 'bulk', 1) end
+  if rootBacklog then redis.call('HSET', P .. 'run:' .. id, 'rootBacklog', rootBacklog) end
   if traceparent then redis.call('HSET', P .. 'run:' .. id, 'traceparent', traceparent) end
   redis.call('HINCRBY', P .. 'run:' .. root, 'descendants', 1)
   redis.call('HINCRBY', parent.key, 'children', 1)

@@ -1,3 +1,4 @@
+import { subagent } from 'stepherd';
 import { callTool, fail, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
 import { agentWith, fleetOf, gate, spyTool } from '../support/fleet.ts';
@@ -43,6 +44,31 @@ test('a pause lets calls in flight end and begins no more, and a resume runs eac
   await fleet.backlogs.resume('march');
   expect(await fleet.backlogs.wait('march')).toMatchObject({ status: 'finished', rows: { completed: 40 } });
   expect(fleet.claude.requests).toHaveLength(40);
+});
+
+test("a pause holds the rows' sub-agents too", async () => {
+  const look = spyTool('look', 'read', () => fleet.backlogs.pause('march').then(() => 'ok'));
+  const scout = subagent(agentWith([look], { name: 'scout' }), { description: 'Scouts.' });
+  const script = ({ goal }) => [goal === 'Look' ? callTool('look') : callTool('scout', { goal: 'Look' }), say('Done.')];
+  const fleet = await fleetOf({ agents: [agentWith([scout])], script });
+  await fleet.backlogs.start(march(tickets(1)));
+  await until(async () => (await fleet.list({ agent: 'scout', reason: 'paused' })).items[0]);
+  expect(fleet.claude.requests).toHaveLength(2);
+
+  await fleet.backlogs.resume('march');
+  expect(await fleet.backlogs.wait('march')).toMatchObject({ status: 'finished', rows: { completed: 1 } });
+  expect(fleet.claude.requests).toHaveLength(4);
+});
+
+test('started again, a backlog keeps each choice that is not made anew', async () => {
+  const { backlogs } = await fleetOf({ agents, workers: 0 });
+  const start = (choices) => backlogs.start(march(tickets(1), choices));
+  const { finishBy } = await start({ mode: 'batch', finishInMs: 3_600_000, model: 'claude-opus-5-6', effort: 'low' });
+
+  const kept = { mode: 'batch', finishBy: expect.stringMatching(finishBy), model: 'claude-opus-5-6', effort: 'low' };
+  expect(await start()).toMatchObject(kept);
+  expect(await start({ effort: 'high' })).toMatchObject({ ...kept, effort: 'high' });
+  expect(await start({ mode: 'live', model: 'other' })).toMatchObject({ mode: 'live', finishBy: null, effort: null });
 });
 
 test('a cancelled backlog keeps its results and cannot go on, and removing it leaves nothing', async () => {

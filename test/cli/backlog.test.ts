@@ -58,6 +58,7 @@ test('at its cap it exports and says how to go on, and resume finishes the same 
   const resumed = await cli([...advice.split(' '), '--json']);
   expect([resumed.status, JSON.parse(resumed.stdout).rows.completed]).toEqual([0, 60]);
   expect(read('out.csv')).toContain('r59,Ticket 59,completed');
+  expect((await cli([...START, '--max-usd', '5'])).stderr).toContain('Wrote 60 rows to out.csv');
   expect(asked(fleet.claude)).toBe(60);
 });
 

@@ -8,7 +8,7 @@ import { openRows } from '../../rows/index.ts';
 import type { Backlog, Mode } from '../../run/backlog.ts';
 import { StepherdError } from '../../run/errors.ts';
 import { plural } from '../../run/figures.ts';
-import { filesToResume, filesToStart } from '../backlog/files.ts';
+import { filesToResume, filesToStart, isHere } from '../backlog/files.ts';
 import { type BacklogFlags, watchBacklog, whileWorking } from '../backlog/watching.ts';
 import { EXIT } from '../exit.ts';
 import { warnOfObstacles } from '../follow.ts';
@@ -90,9 +90,15 @@ async function withRows(
   const work = async (fleet: Fleet, redisUrl: string): Promise<void> => {
     if (!agents) await refuseUnknownAgent(fleet, agent);
     await warnOfServerTools({ fleet, agents }, agent);
+    if (!flags.out) options.files = await filesToStart(file, await earlierOutput(fleet, name));
     await use({ fleet, redisUrl, settings, agents }, options);
   };
   await withFleet(settings, work, { create: true });
+}
+
+async function earlierOutput(fleet: Fleet, name: string): Promise<string | undefined> {
+  const files = (await fleet.backlogs.list()).find((backlog) => backlog.name === name)?.files;
+  return files && isHere(files) ? files.out : undefined;
 }
 
 /** A name keeps its agent, so a misspelling would spoil it. While no worker is up there is no telling. */

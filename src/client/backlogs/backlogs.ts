@@ -96,7 +96,10 @@ export class Backlogs {
     this.#store = store;
   }
 
-  /** Checks every row, and only then adds any. Called again, it adds the rows that are new and carries on. */
+  /**
+   * Checks every row, and only then adds any. Called again, it adds the rows that are new and carries on, with the
+   * mode, deadline, model and effort that it had unless others are given.
+   */
   async start(options: BacklogOptions): Promise<Backlog> {
     const { name, steering } = await this.#load(options);
     return this.#steer(name, { ...steering, state: 'running' });
@@ -220,21 +223,13 @@ export class Backlogs {
   }
 
   async #load(options: BacklogOptions): Promise<{ name: string; steering: Omit<Steering, 'state'> }> {
-    const {
-      name,
-      agent,
-      goal,
-      idColumn,
-      context,
-      maxUsd,
-      mode = 'live',
-      finishInMs,
-      model,
-      effort,
-      files,
-      ...source
-    } = check(backlogSchema, options, 'The backlog');
-    const finishBy = finishInMs ? Date.now() + finishInMs : 0;
+    const { name, agent, goal, idColumn, context, maxUsd, mode, finishInMs, model, effort, files, ...source } = check(
+      backlogSchema,
+      options,
+      'The backlog',
+    );
+    // A deadline goes with its mode, and an effort with its model.
+    const finishBy = finishInMs ? Date.now() + finishInMs : mode && 0;
     const recipe = {
       agent,
       goal,
@@ -242,7 +237,10 @@ export class Backlogs {
       context: context && JSON.parse(serialise('context', context, LIMITS.contextBytes)),
     };
     await loadRows(this.#store, name, recipe, source);
-    return { name, steering: { maxUsd, mode, finishBy, files, choice: { model, effort } } };
+    const stored = await this.#read(name);
+    const choice =
+      model && model !== stored.model ? { model, effort } : { model: stored.model, effort: effort ?? stored.effort };
+    return { name, steering: { maxUsd, mode, finishBy, files, choice } };
   }
 
   /** The same rows each time for one backlog, so that asking again costs nothing. */
