@@ -53,11 +53,12 @@ const JSONS = {
 
 describe.each(Object.entries(SHAPES))('a table with %s', (_, grid) => {
   test.each(Object.keys(TABLES))('gives the clean rows from %s, in every encoding', async (name) => {
-    for (const [form, encode] of Object.entries(ENCODINGS)) {
+    const checks = Object.entries(ENCODINGS).map(async ([form, encode]) => {
       const path = fileOf(name, encode(TABLES[name](grid)));
       expect(await rowsAt(path), form).toEqual(ROWS);
       expect(await rowsAt(path, { expect: ['ticket id', 'BODY'] }), form).toEqual(ROWS);
-    }
+    });
+    await Promise.all(checks);
   });
 
   test('gives the clean rows from a workbook', async () => {
