@@ -2,40 +2,39 @@
 import type { OpenStep } from '../run/journal.ts';
 import { NO_TOTALS, type Page, type PendingCall, type Reason, type Run, type Status, type Totals } from '../run/run.ts';
 import { parseOpenStep } from './claim.ts';
-import { RUN_ROW } from './machine/run-row.ts';
+import { RUN_ROW, type RunRow } from './machine/run-row.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | null;
-type Row = [string, Status, string, string, string, string, Text, Text, Text, Text, Text, Text, Text, string[], Text];
 
 const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`);
 
 export async function readRun(store: Store, id: string): Promise<Run | undefined> {
-  const row = await store.run<Row | null>(GET, id);
+  const row = await store.run<Text>(GET, id);
   return row ? toRun(id, row) : undefined;
 }
 
-export function toRun(id: string, row: Row): Run {
-  const [agent, status, reason, message, order, updated, totals, output, unresolved, unread, ...family] = row;
-  const [parentId, children, childrenUsd, pending, group] = family;
+export function toRun(id: string, json: string): Run {
+  const row: RunRow = JSON.parse(json);
+  const { agent, status, reason, message, order, updated, totals, output, childrenUsd, group, pending = [] } = row;
   const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
   return {
     id,
     agent,
     group: group || null,
-    status,
+    status: status as Status,
     reason: (reason as Reason) || null,
     message: message || null,
-    output: output && JSON.parse(output),
-    unresolved,
+    output: output ? JSON.parse(output) : null,
+    unresolved: row.unresolved ?? null,
     pending: pending
       .map((call): PendingCall & { order: number } => JSON.parse(call))
       .sort((a, b) => a.order - b.order)
       .map(({ order: _order, ...call }) => call),
-    unread: Number(unread),
-    parentId,
-    children: Number(children),
+    unread: Number(row.unread ?? 0),
+    parentId: row.parent ?? null,
+    children: Number(row.children ?? 0),
     steps,
     toolErrors,
     usage: { ...usage },
@@ -45,7 +44,7 @@ export function toRun(id: string, row: Row): Run {
   };
 }
 
-function withChildren(ownUsd: number | null, childrenUsd: Text): number | null {
+function withChildren(ownUsd: number | null, childrenUsd?: Text): number | null {
   return ownUsd === null || !childrenUsd ? ownUsd : Number((ownUsd + Number(childrenUsd)).toFixed(10));
 }
 

@@ -50,17 +50,9 @@ export async function leaseWebhooks(
     id,
     attempt,
     ageMs,
-    body: body ?? JSON.stringify({ type, sequence: Number(sequence), run: toRun(runId, parseRow(row)) }),
+    body: body ?? JSON.stringify({ type, sequence: Number(sequence), run: toRun(runId, row) }),
   }));
   return { deliveries, nextInMs };
-}
-
-/** Lua writes a missing field as false, and an empty list as an object. */
-function parseRow(json: string): Parameters<typeof toRun>[1] {
-  return JSON.parse(json).map((field: unknown) => {
-    if (field === false) return null;
-    return typeof field === 'object' ? Object.values(field as object) : field;
-  });
 }
 
 const POSTPONE = script(

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { resultsOf } from '../backlogs/rows.ts';
 import { fleetOf } from '../support/fleet.ts';
 import { restore } from './keys.mjs';
-import { agentsOf, STATES, script } from './scene.mjs';
+import { agentsOf, OTHER_WAITS, STATES, SUMMARY, script } from './scene.mjs';
 
 async function receiver() {
   const heard = [];
@@ -24,16 +24,20 @@ async function receiver() {
 
 test('a store of format 1 is read, and each of its live runs is carried to its end', async () => {
   const executed = [];
-  const agents = agentsOf((tool, run) => executed.push(`${tool} ${run.replace(/~.*/, '')}`), 'Reworded since.');
-  const fleet = await fleetOf({ agents, script, workers: 0 });
+  const { helper, later, deployed } = agentsOf(
+    (tool, run) => executed.push(`${tool} ${run.replace(/~.*/, '')}`),
+    'Reworded since.',
+  );
+  const fleet = await fleetOf({ agents: [helper, later, deployed], script, workers: 0 });
   await restore(fleet.store.redis, JSON.parse(readFileSync(new URL('format-1.json', import.meta.url), 'utf8')));
 
   for (const [id, [status, reason]] of Object.entries(STATES)) {
     expect(await fleet.get(id)).toMatchObject({ status, reason });
   }
-  const { items: runs } = await fleet.list();
+  const { items: runs } = await fleet.list({ limit: 100 });
   for (const { id } of runs) expect((await fleet.timeline(id)).events[0].type).toBe('goal');
-  expect(runs.map(({ reason }) => reason)).toEqual(expect.arrayContaining(['paused', 'budget']));
+  expect(runs.map(({ reason }) => reason)).toEqual(expect.arrayContaining(OTHER_WAITS));
+  expect(JSON.stringify(await fleet.timeline('summarised'))).toContain(SUMMARY);
   expect(await fleet.calls('completed')).toMatchObject([{ tool: 'refund', result: 'ok' }]);
   expect((await fleet.timeline('mid-step')).open.calls).toMatchObject([{ tool: 'ship' }]);
   expect((await fleet.deadLetters.list()).items.map(({ kind }) => kind)).toEqual(['webhook', 'goal', 'run']);
@@ -56,6 +60,6 @@ test('a store of format 1 is read, and each of its live runs is carried to its e
   }
   await fleet.backlogs.wait('march');
   expect((await resultsOf(fleet)).map(({ output }) => output)).toEqual(Array(7).fill('Done.'));
-  expect(executed).toEqual(['pay approval']);
+  expect(executed.sort()).toEqual(['pay approval', 'pay tool_elsewhere', 'scan scanning', 'scan tool_limit']);
   await expect.poll(() => heard).toEqual(expect.arrayContaining(['unheard', 'cancelled']));
 });

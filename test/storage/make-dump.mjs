@@ -1,29 +1,33 @@
-// Writes format-<N>.json from the built package, and never over an existing one. BullMQ's keys are left out: they are
-// in BullMQ's format, and a run's record must be enough to carry it on.
+// Writes format-<N>.json from the built package, and over an existing one only with --replace. BullMQ's keys are left
+// out: they are in BullMQ's format, and a run's record must be enough to carry it on.
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import { fail, startTestFleet } from 'stepherd/testing';
 import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../dist/store/webhooks.js';
 import { readKeys } from './keys.mjs';
-import { agentsOf, STATES, script } from './scene.mjs';
+import { agentsOf, HALF_AN_HOUR_MS, OTHER_WAITS, STATES, script } from './scene.mjs';
 
 // A tool's exception is recorded with its stack, which would name this machine's folders.
 Error.stackTraceLimit = 0;
 
-const [helper] = agentsOf((tool) => {
+const never = new Promise(() => {});
+const { helper, deployed, withoutPay } = agentsOf((tool) => {
   if (tool === 'mail') throw new Error('The connection was reset.');
-  return tool === 'ship' ? new Promise(() => {}) : 'ok';
+  return tool === 'ship' || tool === 'scan' ? never : 'ok';
 });
 const fleet = await startTestFleet({
   agents: [helper],
+  claude: { batches: { endAfterMs: Infinity } },
   async script(request) {
+    if (request.goal.startsWith('ponder')) await never;
     if (request.goal === 'look') await fleet.backlogs.pause('march');
     return { fail: fail(400), retry: fail(500) }[request.goal] ?? script(request);
   },
 });
 const { store, backlogs } = fleet;
-const enqueue = (id, goal, agent = 'helper') => fleet.enqueue({ agent, id, goal, context: { shop: 'harbour' } });
+const enqueue = (id, goal, agent = 'helper', more = {}) =>
+  fleet.enqueue({ agent, id, goal, context: { shop: 'harbour' }, ...more });
 const any = async (filter) => (await fleet.list(filter)).items.length > 0;
 async function until(read) {
   for (let tries = 0; tries < 1500; tries += 1) {
@@ -40,11 +44,28 @@ for (const [id, goal] of Object.entries({ ...goals, approval: 'pay', outcome_unk
   await fleet.wait(id);
 }
 await enqueue('queued', 'answer', 'later');
+for (const id of ['first-of-group', 'in-line']) await enqueue(id, 'answer', 'later', { group: 'cus_1' });
+await enqueue('delayed', 'answer', 'helper', { delayMs: HALF_AN_HOUR_MS });
+await enqueue('sleep', 'nap');
+await enqueue('summarised', 'overflow');
+// Enough for one child's call at a time.
+await enqueue('children', 'delegate', 'helper', { maxUsd: 0.6 });
 
-const backlog = (name, maxUsd, asks) =>
+// The only worker that has `pay` gives its only slot to a `scan` that never ends.
+await fleet.startWorker({ agents: [deployed], concurrency: 1 });
+await enqueue('tool_elsewhere', 'pay', 'deployed');
+const { pending } = await fleet.wait('tool_elsewhere');
+await enqueue('scanning', 'scan', 'deployed');
+await until(async () => (await fleet.timeline('scanning')).open);
+await fleet.startWorker({ agents: [withoutPay] });
+await fleet.approve('tool_elsewhere', pending[0].callId);
+await enqueue('tool_limit', 'scan', 'deployed');
+
+const backlog = (name, maxUsd, asks, mode) =>
   backlogs.start({
     name,
     maxUsd,
+    mode,
     agent: 'helper',
     idColumn: 'Id',
     goal: '{{Ask}}',
@@ -54,6 +75,8 @@ await backlog('march', 10, ['answer', 'look', 'answer', 'answer', 'answer', 'ans
 await until(() => any({ reason: 'paused' }));
 await backlog('april', 0.000001, ['answer']);
 await until(() => any({ reason: 'budget' }));
+await backlog('may', 10, Array(6).fill('answer'), 'batch');
+await until(() => fleet.claude.batches[0]?.polls.length);
 
 await new Queue(store.goalsQueueName, { connection: store.redis }).add('goal', { agent: 'helper' });
 await until(() => fleet.deadLetters.list({ reason: 'malformed_goal' }).then(({ items }) => items[0]));
@@ -76,12 +99,15 @@ const keys = await until(async () => {
     const { hash } = keys[store.key(`run:${id}`)];
     return hash.status === status && hash.reason === (reason ?? '');
   };
-  return Object.entries(STATES).every(isThere) && keys;
+  const isWaitedFor = (reason) => keys[store.key('counts')].hash[`*|waiting|${reason}`];
+  return Object.entries(STATES).every(isThere) && OTHER_WAITS.every(isWaitedFor) && keys;
 });
 // It names this machine.
 delete keys[store.key('workers')];
 
 const file = new URL(`format-${keys[store.key('format')].string}.json`, import.meta.url);
-writeFileSync(file, `${JSON.stringify({ takenAt: Date.now(), keys }, null, 2)}\n`, { flag: 'wx' });
+writeFileSync(file, `${JSON.stringify({ takenAt: Date.now(), keys }, null, 2)}\n`, {
+  flag: process.argv.includes('--replace') ? 'w' : 'wx',
+});
 // The call in mid-step never ends, so the fleet cannot be closed.
 process.exit();

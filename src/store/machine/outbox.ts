@@ -16,6 +16,6 @@ local function recordWebhook(run)
   if not event or not hasWebhooks() then return end
   local sequence = redis.call('LLEN', P .. 'journal:' .. run.id) - 1
   local id = 'msg_' .. run.uid .. '_' .. sequence
-  queueWebhook(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', cjson.encode(runRow(run.id)))
+  queueWebhook(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', runRow(run.id))
   redis.call('SADD', P .. 'webhooks:' .. run.id, id)
 end`;

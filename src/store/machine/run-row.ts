@@ -1,4 +1,14 @@
-/** What `toRun` reads, for a client's `get` and for a webhook's snapshot. */
+// biome-ignore format: a list of short names
+const STORED = [
+  'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved', 'unread', 'parent',
+  'children', 'childrenUsd', 'group',
+] as const;
+
+/** Any field but the first few may be missing, also because the row was stored before the field existed. */
+export type RunRow = Record<'agent' | 'status' | 'order' | 'updated', string> &
+  Partial<Record<(typeof STORED)[number], string>> & { pending?: string[] };
+
+/** `runRow` gives a `RunRow` as JSON, for a client's `get` and for a webhook's snapshot. */
 export const RUN_ROW = /* lua */ `
 local function pendingCalls(id, calls, isChild)
   for _, call in ipairs(redis.call('HVALS', P .. 'pending:' .. id)) do
@@ -9,9 +19,10 @@ local function pendingCalls(id, calls, isChild)
 end
 
 local function runRow(id)
-  local row = redis.call('HMGET', P .. 'run:' .. id, 'agent', 'status', 'reason', 'message', 'order', 'updated', 'totals', 'output', 'unresolved', 'unread', 'parent', 'children', 'childrenUsd')
-  if not row[1] then return end
-  row[14] = pendingCalls(id, {})
-  row[15] = redis.call('HGET', P .. 'run:' .. id, 'group')
-  return row
+  local names, row = { '${STORED.join("', '")}' }, {}
+  for i, value in ipairs(redis.call('HMGET', P .. 'run:' .. id, unpack(names))) do row[names[i]] = value or nil end
+  if not row.agent then return end
+  local pending = pendingCalls(id, {})
+  if #pending > 0 then row.pending = pending end
+  return cjson.encode(row)
 end`;
