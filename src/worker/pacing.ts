@@ -85,7 +85,7 @@ export class Pacer {
         });
     };
 
-    const answer = await model.ask({ onHeaders, ...question }, signal);
+    const answer = await model.ask({ ...question, onHeaders }, signal);
     if (!observed) lane.scouting?.end();
     if (!load) return answer;
 
