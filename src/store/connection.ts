@@ -9,6 +9,7 @@ export type Role = 'client' | 'worker';
 
 const CONNECT_MS = 4000;
 const COMMAND_MS = 5000;
+const COMMANDS_A_WRITE = 16;
 
 const BY_ROLE: Record<Role, RedisOptions> = {
   client: { enableOfflineQueue: false, commandTimeout: COMMAND_MS, maxRetriesPerRequest: 1 },
@@ -69,15 +70,22 @@ async function connect(options: RedisOptions): Promise<Redis> {
   }
 }
 
-/** Sends the commands of one turn of the event loop in one write, which saves system calls on both sides. */
+/**
+ * Sends the commands of one turn of the event loop together, which saves system calls on both sides. A long turn sends
+ * several writes, so that Redis works while this process does.
+ */
 export function batchWrites(redis: Redis): void {
   const send = redis.sendCommand.bind(redis);
-  redis.sendCommand = (...args) => {
+  let held = 0;
+  redis.sendCommand = (command, pipeline) => {
     const { stream } = redis;
     if (stream && !stream.writableCorked) {
+      held = 0;
       stream.cork();
       setImmediate(() => stream.uncork());
     }
-    return send(...args);
+    const sent = send(command, pipeline);
+    if (++held === COMMANDS_A_WRITE) stream?.uncork();
+    return sent;
   };
 }
