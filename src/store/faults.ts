@@ -25,7 +25,7 @@ const REMEDIES: [RegExp, string][] = [
   [/ALTNAME/, 'use the host name that is on its certificate'],
   [/ERR_SSL.*CERTIFICATE/, 'name a client certificate with ?cert=FILE&key=FILE'],
   [/CERT|UNABLE_TO_VERIFY/, 'if a private CA signed its certificate, name it with ?ca=FILE'],
-  [/^no sentinel/, "check the sentinels' addresses, their password and the primary's name in REDIS_URL"],
+  [/^no sentinel/, "check the sentinels' addresses, their password, any ?ca=FILE and the primary's name in REDIS_URL"],
 ];
 
 /** The code with which Redis refused a command that may work later, unchanged. */
@@ -55,8 +55,8 @@ function reasonOf(error: NodeJS.ErrnoException): string {
   const { message, code } = error;
   if (message.startsWith('FULL')) return 'FULL';
   if (message.startsWith('UNBLOCKED')) return 'READONLY';
-  if (DOWN.test(message)) return 'the connection is down';
   if (isFromSentinels(error)) return 'no sentinel names a primary';
+  if (DOWN.test(message)) return 'the connection is down';
   // An unknown command is quoted with its arguments.
   return refusalOf(error) ?? code ?? message.replace(/(\n|, with args).*/s, '');
 }

@@ -1,7 +1,8 @@
 import { connect } from 'stepherd';
 import { expect, test } from 'vitest';
 import { until } from '../support/processes.ts';
-import { startSentinels } from '../support/topologies.ts';
+import { needProgram } from '../support/programs.ts';
+import { startNode, startSentinels, startTls } from '../support/topologies.ts';
 import { fleetOn, onceBack, owned } from './setup.ts';
 
 test('a fail-over under load loses no run and repeats no payment', async () => {
@@ -20,4 +21,15 @@ test('a fail-over under load loses no run and repeats no payment', async () => {
 
   await expectPaid(ids);
   expect(await (await redis.primary()).info('db3')).toMatch(/keys=/);
+});
+
+test('the sentinel and its primary are both reached over TLS, and never unverified', async (context) => {
+  const primary = await owned(startTls({ openssl: needProgram('openssl', context) }));
+  const config = (port) => [...primary.tlsOn(port), `sentinel monitor main 127.0.0.1 ${primary.port} 1`];
+  const sentinel = await owned(startNode({ config, args: ['--sentinel'] }));
+  const url = `rediss+sentinel://127.0.0.1:${sentinel.port}/main`;
+  await expect(connect({ redisUrl: url })).rejects.toThrow(/\?ca=FILE/);
+
+  const { enqueueMany, expectPaid } = await fleetOn(`${url}?ca=${primary.files.ca}`, { confirmIntents: false });
+  await expectPaid(await enqueueMany(2));
 });

@@ -152,7 +152,10 @@ export async function startCluster({ config = [], ...options } = {}) {
   return { url: nodes[0].url, nodes, addReplica, close: () => closeAll(nodes) };
 }
 
-/** A server that speaks only TLS, under a private CA. `files` has the paths `ca`, `cert` and `key`. */
+/**
+ * A server that speaks only TLS, under a private CA. `files` has the paths `ca`, `cert` and `key`, and
+ * `tlsOn(port)` gives the lines for another server.
+ */
 export async function startTls({ openssl = 'openssl', config = [], ...options } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'tls-'));
   const [ca, caKey, cert, key] = ['ca.pem', 'ca.key', 'cert.pem', 'cert.key'].map((name) => join(folder, name));
@@ -163,12 +166,11 @@ export async function startTls({ openssl = 'openssl', config = [], ...options } 
   make(...names, '-CA', ca, '-CAkey', caKey, '-keyout', key, '-out', cert);
 
   const files = [`tls-ca-cert-file ${ca}`, `tls-cert-file ${cert}`, `tls-key-file ${key}`];
-  const node = await startNode({
-    ...options,
-    config: (port) => ['port 0', `tls-port ${port}`, 'tls-auth-clients no', ...files, ...config],
-  });
+  const tlsOn = (port) => ['port 0', `tls-port ${port}`, 'tls-auth-clients no', 'tls-replication yes', ...files];
+  const node = await startNode({ ...options, config: (port) => [...tlsOn(port), ...config] });
   return {
     ...node,
+    tlsOn,
     url: `${node.url.replace('redis:', 'rediss:')}?ca=${ca}`,
     files: { ca, cert, key },
     close: () => node.close().then(() => rmSync(folder, { recursive: true, force: true })),
