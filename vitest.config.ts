@@ -4,12 +4,15 @@ import { BaseSequencer } from 'vitest/node';
 
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
-const SLOW = /chaos|compose|campaign|interleavings|demo|tarball|cli\/run/;
+// The longest first. Those that mostly wait come between those that mostly work.
+const SLOW = `chaos/ compose. campaign. batch-crashes. fleet/close. cli/run. batch-steps. demo/ batch-steering. tarball.
+  default-lock. interleavings. durability. cli/backlog. kills. mcp/cli. cli/services.`.split(/\s+/);
+const placeOf = ({ moduleId }) => [...SLOW, ''].findIndex((part) => moduleId.split('/test/').at(-1).includes(part));
 
 /** Starts the slow files first, so that none is left to run alone at the end. */
 class SlowFirst extends BaseSequencer {
   async sort(files) {
-    return (await super.sort(files)).toSorted((a, b) => Number(SLOW.test(b.moduleId)) - Number(SLOW.test(a.moduleId)));
+    return (await super.sort(files)).toSorted((a, b) => placeOf(a) - placeOf(b));
   }
 }
 
@@ -24,7 +27,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // Most tests wait on other processes, so more files than cores can run at once.
-    maxWorkers: 4,
+    maxWorkers: 5,
     // Loading the libraries again for each file would take longer than most files' tests.
     isolate: false,
     globalSetup: ['test/support/bundles.ts'],

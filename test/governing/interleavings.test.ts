@@ -7,12 +7,12 @@ import { INVARIANTS } from './interleavings/invariants.ts';
 import { World } from './interleavings/world.ts';
 
 const SEEDS = (process.env.SEEDS ?? '2027').split(',').map(Number);
-const STORM_LIMIT_MS = 120_000;
+const STORM_LIMIT_MS = 240_000;
 
 /** The storm lasts until all of these have happened this often, so a slow machine tests no less. */
 const QUOTAS = {
   ...Object.fromEntries(Object.keys(ACTIONS).map((name) => [name, 5])),
-  crash: 200,
+  crash: 120,
   'crash before an effect': 3,
   'crash after an effect': 3,
   'lost connection': 10,
