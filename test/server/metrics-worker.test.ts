@@ -2,7 +2,7 @@ import { callTool, say } from 'stepherd/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { startTemporaryRedis } from '../../src/local/index.ts';
 import { makeToken } from '../../src/server/index.ts';
-import { expectError, projectWith, toolFile } from '../cli/project.ts';
+import { expectError, projectWith, SHIPPED, toolFile } from '../cli/project.ts';
 import { boardFleet, serve } from './setup.ts';
 
 async function listening(worker) {
@@ -66,6 +66,7 @@ test.for([
   const files = { 'spy.cjs': "process.on('exit', () => console.log(Object.keys(require.cache).join('\\n')));" };
   const { start } = await projectWith({
     files,
+    main: SHIPPED,
     env: { ...env, REDIS_URL: fleet.redisUrl, NODE_OPTIONS: '-r ./spy.cjs' },
   });
   const worker = start(['worker', ...flags]);
