@@ -89,7 +89,7 @@ export interface Question extends Binding {
   noCalls?: boolean;
   /** The answer is plain text, and nothing will be read from the cache afterwards. */
   lastTurn?: boolean;
-  /** Called as the response begins, whatever its status. */
+  /** Called as a reply begins, with the status 200, or once a refusal has been read. */
   onHeaders?(headers: ResponseHeaders, status?: number): void;
 }
 

@@ -101,6 +101,8 @@ export class Claude implements Model {
     try {
       await sending.done;
     } catch (error) {
+      // It has been paid for, whatever became of the connection afterwards.
+      if (stream.isWhole) return;
       const { headers, status } = error as { headers?: Headers; status?: number };
       if (headers) question.onHeaders?.(headers, status);
       throw aborted ? new Error(`The stream was silent for ${this.#idleMs} ms`) : error;

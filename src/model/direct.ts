@@ -31,10 +31,7 @@ export class Direct implements Carrier {
       fetch: (url, init) => fetch(url as string, { ...init, dispatcher: this.#dispatcher } as never) as never,
       openTelemetry: false,
     });
-    if (!this.client.apiKey && !this.client.authToken) {
-      const message = 'There is no Claude API key: set ANTHROPIC_API_KEY in the environment or in .env.';
-      throw new StepherdError('no_api_key', message);
-    }
+    checkSettings(this.client);
     this.#dispatcher = LOOPBACK.test(this.client.baseURL) ? new Agent(LIMITS) : throughAnyProxy();
   }
 
@@ -49,6 +46,22 @@ export class Direct implements Carrier {
 
   close(): Promise<void> {
     return this.#dispatcher.destroy();
+  }
+}
+
+/** With any of these no request could be sent, and every run would be retried until it failed. */
+function checkSettings({ apiKey, authToken, baseURL }: Anthropic): void {
+  const key = apiKey || authToken;
+  if (!key) {
+    const message = 'There is no Claude API key: set ANTHROPIC_API_KEY in the environment or in .env.';
+    throw new StepherdError('no_api_key', message);
+  }
+  if (/[^ -~]/.test(key.trim())) {
+    const message = 'The Claude API key has a line break or a character that no key has: copy it again.';
+    throw new StepherdError('invalid', message);
+  }
+  if (!/^https?:/i.test(baseURL) || !URL.canParse(baseURL)) {
+    throw new StepherdError('invalid', 'ANTHROPIC_BASE_URL is not an address: write it as https://host/path.');
   }
 }
 
@@ -103,8 +116,8 @@ class Exchange implements Sending, Dispatcher.DispatchHandler {
 
   onResponseStart(_controller: unknown, status: number, headers: object): void {
     const fields = headers as Fields;
-    if (status === 200) this.#receiver.onHeaders({ get: (name) => fields[name] ?? null });
-    else if (status > 200) this.#refusal = { status, fields, chunks: [] };
+    if (status >= 300) this.#refusal = { status, fields, chunks: [] };
+    else if (status >= 200) this.#receiver.onHeaders({ get: (name) => fields[name] ?? null });
   }
 
   onResponseData(_controller: unknown, chunk: Buffer): void {
@@ -128,7 +141,10 @@ class Exchange implements Sending, Dispatcher.DispatchHandler {
 }
 
 function errorOf({ status, fields, chunks }: Refusal): Error {
-  const text = Buffer.concat(chunks).toString();
+  const text =
+    status < 400
+      ? 'A redirect is not followed: set ANTHROPIC_BASE_URL to where it leads.'
+      : Buffer.concat(chunks).toString();
   return APIError.generate(status, parseBody(text), text, new Headers(fields));
 }
 

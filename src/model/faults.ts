@@ -27,7 +27,8 @@ const UNSTATED_WAIT_MS = 5000;
 export function classifyFault(thrown: unknown, model: string): ModelFault {
   const failure = thrown as ApiFailure;
   const status = failure.status ?? STATUS_OF_TYPE[failure.type ?? ''];
-  const said = String(failure.error?.error?.message ?? failure.message).slice(0, 2000);
+  // The SDK's own message opens with the status.
+  const said = String(failure.error?.error?.message ?? String(failure.message).replace(/^\d{3} /, '')).slice(0, 2000);
   const requestId = failure.requestID ?? failure.error?.request_id;
   const message = `${failure.status ? `${failure.status}: ` : ''}${said}${requestId ? ` (request ${requestId})` : ''}`;
 

@@ -28,11 +28,12 @@ export class ReplyStream {
   container?: Container;
   /** Of text, thinking and input, so far. */
   chars = 0;
+  /** The reply's last event has come. */
+  isWhole = false;
   readonly #blocks = new Map<number, Block>();
   readonly #inputs = new Map<Block, string>();
   readonly #decoder = new StringDecoder();
   readonly #parser = createParser({ onEvent: ({ event, data }) => saysNothing(event) || this.#read(JSON.parse(data)) });
-  #stopped = false;
 
   write(chunk: Uint8Array): void {
     this.#parser.feed(this.#decoder.write(chunk as Buffer));
@@ -40,7 +41,7 @@ export class ReplyStream {
 
   finish(): Block[] {
     // A stream can end cleanly in the middle of a call.
-    if (!this.#stopped) throw new Error('The stream ended before the reply did');
+    if (!this.isWhole) throw new Error('The stream ended before the reply did');
     for (const [block, json] of this.#inputs) if (json) block.input = parseInput(json);
     return [...this.#blocks.values()];
   }
@@ -70,7 +71,7 @@ export class ReplyStream {
         }
         break;
       case 'message_stop':
-        this.#stopped = true;
+        this.isWhole = true;
         break;
       case 'error': {
         const { type, message } = event.error;

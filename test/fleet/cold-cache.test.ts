@@ -31,6 +31,14 @@ test('the others go when the first response begins, and not when it ends', async
   expect(paidForPrefix(fleet.claude)).toBe(1);
 });
 
+test('the call that warms a prefix teaches the pacer its limits', async () => {
+  const fleet = await fleetOf({ agents: [helper], script: [say('Done.')], claude: { rateLimits: { requests: 600 } } });
+  await fleet.run('The only call');
+
+  await expect.poll(() => fleet.store.redis.exists(fleet.store.key('pace:claude-opus-5-6'))).toBe(1);
+  expect(paidForPrefix(fleet.claude)).toBe(1);
+});
+
 test.each([
   ['a prefix that is in use holds nobody back', { system, idleMs: 200_000 }, 3],
   ['a prefix is cold again after five idle minutes', { system, idleMs: 300_000 }, 1],

@@ -3,8 +3,10 @@ import { createServer } from 'node:http';
 import Anthropic from '@anthropic-ai/sdk';
 import { callTool, fail, replay, say, slow } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Claude } from '../../src/model/claude.ts';
 import { measure } from '../../src/model/cost.ts';
 import { Direct } from '../../src/model/direct.ts';
+import { probeOf } from '../../src/model/probe.ts';
 import { play } from '../loop/setup.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 
@@ -84,6 +86,42 @@ test("a direct request has the address and the headers of the SDK's own", async 
   // These three are added by `fetch`, and not by the SDK.
   const { 'accept-language': _a, 'accept-encoding': _b, 'sec-fetch-mode': _c, ...headers } = seen[1].headers;
   expect(seen[0]).toEqual({ url: '/gateway/v1/messages', headers: { ...headers, 'x-team': 'billing' } });
+});
+
+const EVENTS = [
+  { type: 'message_start', message: { model: 'claude-opus-5-6', usage: {} } },
+  { type: 'message_delta', delta: { stop_reason: 'end_turn' } },
+  { type: 'message_stop' },
+].reduce((text, event) => `${text}data: ${JSON.stringify(event)}\n\n`, '');
+
+test.each([
+  ['a 203 from a gateway is a reply', (response) => response.writeHead(203).end(EVENTS), { kind: 'reply' }],
+  ['a 204 is retried', (response) => response.writeHead(204).end(), { kind: 'transient' }],
+  [
+    'a whole reply is kept though its connection is then cut',
+    (response) => response.write(EVENTS, () => response.socket.end()),
+    { kind: 'reply' },
+  ],
+  [
+    'a redirect is not followed, and says what to do',
+    (response) => response.writeHead(308, { location: '/elsewhere' }).end(),
+    { kind: 'rejected', message: expect.stringMatching(/^308: A redirect.*ANTHROPIC_BASE_URL/) },
+  ],
+])('%s', async (_name, respond, answer) => {
+  const server = createServer((_request, response) => respond(response));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const claude = new Claude({ apiKey: 'key', baseUrl: `http://127.0.0.1:${server.address().port}` });
+  onTestFinished(() => claude.close().then(() => server.close().closeAllConnections()));
+
+  expect(await claude.ask(probeOf('claude-opus-5-6'), new AbortController().signal)).toMatchObject(answer);
+});
+
+test.each([
+  [{ apiKey: 'sk-ant\nsecret' }, /key has a line break/],
+  [{ apiKey: 'sk-ant-secret…' }, /key has a line break/],
+  [{ apiKey: 'key', baseUrl: 'localhost:8080' }, /ANTHROPIC_BASE_URL/],
+])('%j is refused at start, since no request could be sent', (options, message) => {
+  expect(() => new Claude(options)).toThrow(message);
 });
 
 const M = 1_000_000;
