@@ -11,8 +11,8 @@ const LEAST_BYTES = 2048;
 /** What this process knows of one prefix in one model's cache. */
 interface Prefix {
   warmUntil: number;
-  /** Until the response to the call that is writing it begins, or that call fails. */
-  writing?: Promise<void>;
+  /** Until the response to the call that is writing it begins, or that call fails and gives its answer. */
+  writing?: Promise<Answer | undefined>;
 }
 
 /**
@@ -30,7 +30,10 @@ export class Warmer {
         const deadline = Date.now() + PATIENCE_MS;
         // If the call that leads fails, the first of its followers leads in its place.
         while (prefix.writing && !isWarm(prefix) && !signal.aborted && Date.now() < deadline) {
-          await attempt(() => prefix.writing, deadline - Date.now(), signal);
+          const waited = await attempt(() => prefix.writing, deadline - Date.now(), signal);
+          const failure = waited.kind === 'returned' ? waited.value : undefined;
+          // These steps were claimed before the 429 held the model.
+          if (failure?.kind === 'rate_limited' && !failure.paced) return { ...failure, paced: true };
         }
 
         const startedAt = Date.now();
@@ -50,13 +53,14 @@ export class Warmer {
   }
 }
 
-function lead(model: Model, prefix: Prefix, question: Question, signal: AbortSignal): Promise<Answer> {
+async function lead(model: Model, prefix: Prefix, question: Question, signal: AbortSignal): Promise<Answer> {
   const startedAt = Date.now();
+  let answer: Answer | undefined;
   let release = (): void => {};
-  const writing = new Promise<void>((resolve) => {
+  const writing = new Promise<Answer | undefined>((resolve) => {
     release = () => {
       if (prefix.writing === writing) prefix.writing = undefined;
-      resolve();
+      resolve(answer);
     };
   });
   prefix.writing = writing;
@@ -65,7 +69,12 @@ function lead(model: Model, prefix: Prefix, question: Question, signal: AbortSig
     renew(prefix, startedAt);
     release();
   };
-  return model.ask({ ...question, onHeaders }, signal).finally(release);
+  try {
+    answer = await model.ask({ ...question, onHeaders }, signal);
+    return answer;
+  } finally {
+    release();
+  }
 }
 
 function isWarm(prefix: Prefix): boolean {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fail, say, slow } from 'stepherd/testing';
+import { fail, rateLimited, say, slow } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Warmer } from '../../src/worker/warmer.ts';
 import { agentWith, fleetOf, gate } from '../support/fleet.ts';
@@ -29,6 +29,17 @@ test('the others go when the first response begins, and not when it ends', async
 
   await expect.poll(async () => (await fleet.list({ status: 'completed' })).items).toHaveLength(2);
   expect(paidForPrefix(fleet.claude)).toBe(1);
+});
+
+test('those that waited for a call that got a 429 wait for its stated time too', async () => {
+  let calls = 0;
+  const script = () => (++calls === 1 ? sleep(200, rateLimited(1)) : say('Done.'));
+  const fleet = await fleetOf({ agents: [helper], script });
+  await burst(fleet, 'helper');
+
+  const [limited, ...later] = fleet.claude.requests;
+  expect(later).toHaveLength(8);
+  for (const { at } of later) expect(at - limited.at).toBeGreaterThanOrEqual(990);
 });
 
 test('the call that warms a prefix teaches the pacer its limits', async () => {
