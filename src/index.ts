@@ -43,7 +43,7 @@ export type {
   Usage,
 } from './run/run.ts';
 export type { DeadLetterGroup } from './store/dead-letters.ts';
-export type { WorkerInfo } from './store/fleet.ts';
+export type { WorkerInfo } from './store/workers.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/start-worker.ts';
 export type { WebhookOptions } from './worker/webhook-endpoint.ts';

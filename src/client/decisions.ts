@@ -6,8 +6,8 @@ import type { Decision, Page, Run } from '../run/run.ts';
 import { decideCall } from '../store/governing.ts';
 import { listRuns } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
-import { serialise } from './goals.ts';
 import { checkId, noSuchRun } from './lookup.ts';
+import { serialise } from './serialise.ts';
 
 export interface Approval {
   /** Who decided, for the record. */

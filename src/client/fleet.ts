@@ -25,11 +25,12 @@ import {
   resolve,
   resolveAll,
 } from './decisions.ts';
-import { type Enqueued, enqueue, type Goal, serialise } from './goals.ts';
+import { type Enqueued, enqueue, type Goal } from './goals.ts';
 import { checkId, childHasEnded, found, noSuchRun } from './lookup.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
+import { serialise } from './serialise.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { readTimeline, type Timeline, type TimelineOptions } from './timeline.ts';
 import { flatten, type RunTree, readTree } from './tree.ts';

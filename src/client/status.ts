@@ -2,10 +2,11 @@ import { dollars } from '../run/figures.ts';
 import { STATUSES, type Status } from '../run/run.ts';
 import { dayScope, readSpending, type Spending } from '../store/caps.ts';
 import { groupDeadLetters } from '../store/dead-letters.ts';
-import { type Hold, liveWorkers, takeCensus, type WorkerInfo } from '../store/fleet.ts';
+import { type Hold, takeCensus } from '../store/fleet.ts';
 import { countUnclaimedGoals } from '../store/goals-queue.ts';
 import { type InstalledSchedule, listSchedules } from '../store/schedules.ts';
 import type { Store } from '../store/store.ts';
+import { liveWorkers, type WorkerInfo } from '../store/workers.ts';
 
 export interface FleetStatus {
   namespace: string;

@@ -1,7 +1,7 @@
 import type { RunContext } from '../agent/tool.ts';
 import { type Block, textsOf } from '../run/content.ts';
 import { describeIssues } from '../run/errors.ts';
-import { toJson } from '../run/json.ts';
+import { parseOr, toJson } from '../run/json.ts';
 import { hookFailed, runHook } from './hooks.ts';
 import type { ClaimedStep } from './ports.ts';
 import { askAgain, type Verdict, withoutCalls } from './stop-reasons.ts';
@@ -53,7 +53,7 @@ async function judge(texts: string[], { agent }: ClaimedStep, ctx: RunContext): 
   let output: unknown = texts.join('');
   if (agent.output) {
     // Any earlier text block is a remark.
-    const json = parse(texts.findLast((text) => /\S/.test(text)) ?? '');
+    const json = parseOr(texts.findLast((text) => /\S/.test(text)) ?? '', undefined);
     if (json === undefined) return { invalid: 'it is not JSON' };
     const parsed = await agent.output.safeParseAsync(json);
     if (parsed.error) return { invalid: describeIssues(parsed.error).message };
@@ -67,12 +67,4 @@ async function judge(texts: string[], { agent }: ClaimedStep, ctx: RunContext): 
     correction:
       typeof said === 'string' && /\S/.test(said) ? said : 'That answer was not accepted. Check it and answer again.',
   };
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

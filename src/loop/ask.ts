@@ -1,6 +1,6 @@
 import type { ReplyFacts } from '../run/journal.ts';
 import { addUsage, type Totals } from '../run/run.ts';
-import type { Answer, ClaimedStep, Model, Next, Question } from './ports.ts';
+import type { Answer, ClaimedStep, Model, Question } from './ports.ts';
 
 /** A turn that is no step of the run: it makes no calls, and its reply is plain text. */
 export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxTokens' | 'counted'>>;
@@ -40,21 +40,4 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
 function countSpending(totals: Totals, { usage, costUsd }: ReplyFacts): void {
   totals.usage = addUsage(totals.usage, usage);
   totals.costUsd = totals.costUsd === null || costUsd === null ? null : Number((totals.costUsd + costUsd).toFixed(10));
-}
-
-const FIRST_DELAY_MS = 1000;
-const LONGEST_DELAY_MS = 60_000;
-
-/** The queue retries, not the SDK, so that the wait holds no slot and survives the worker. */
-export function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Next {
-  // Only its own waits count, so that a pause or a hold uses up none of the time.
-  const { attempts, waitedMs } = counts.retry ?? { attempts: 0, waitedMs: 0 };
-  if (waitedMs >= retryMs) {
-    const message = `The model still failed after ${attempts + 1} attempts. Redrive the run when it is back. ${cause}`;
-    return { kind: 'end', status: 'failed', reason: 'model_unavailable', message };
-  }
-  const delayMs = Math.min(FIRST_DELAY_MS * 2 ** attempts, LONGEST_DELAY_MS, retryMs / 10);
-  const forMs = Math.ceil(delayMs * (0.75 + Math.random() / 2));
-  counts.retry = { attempts: attempts + 1, waitedMs: waitedMs + forMs };
-  return { kind: 'wait', reason: 'retry', message: cause, forMs };
 }

@@ -1,9 +1,10 @@
 import { dropped } from './appending.ts';
-import { retryLater } from './ask.ts';
 import type { Answer, ClaimedStep, ModelFault, Next, StepOutcome, StepPorts } from './ports.ts';
 
 type Rejection = ModelFault & { kind: 'rejected' };
 
+const FIRST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 60_000;
 const MOST_OVERFLOWS = 5;
 const WINDOW_FULL: Rejection = {
   kind: 'rejected',
@@ -29,6 +30,20 @@ export function withoutReply(answer: Answer, step: ClaimedStep, { retryMs }: Ste
 
 export function overflowed(answer: Answer): boolean {
   return answer.kind === 'reply' && answer.reply.stopReason === 'model_context_window_exceeded';
+}
+
+/** The queue retries, not the SDK, so that the wait holds no slot and survives the worker. */
+function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Next {
+  // Only its own waits count, so that a pause or a hold uses up none of the time.
+  const { attempts, waitedMs } = counts.retry ?? { attempts: 0, waitedMs: 0 };
+  if (waitedMs >= retryMs) {
+    const message = `The model still failed after ${attempts + 1} attempts. Redrive the run when it is back. ${cause}`;
+    return { kind: 'end', status: 'failed', reason: 'model_unavailable', message };
+  }
+  const delayMs = Math.min(FIRST_DELAY_MS * 2 ** attempts, LONGEST_DELAY_MS, retryMs / 10);
+  const forMs = Math.ceil(delayMs * (0.75 + Math.random() / 2));
+  counts.retry = { attempts: attempts + 1, waitedMs: waitedMs + forMs };
+  return { kind: 'wait', reason: 'retry', message: cause, forMs };
 }
 
 /** An overflow is counted, which has the next step summarise. */

@@ -1,6 +1,7 @@
 import Anthropic, { APIConnectionError, APIError } from '@anthropic-ai/sdk';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
 import { StepherdError } from '../run/errors.ts';
+import { parseOr } from '../run/json.ts';
 import type { Carrier, Receiver, Sending } from './carrier.ts';
 
 // The caller times a silent stream; undici's own limits would cut a long one.
@@ -145,16 +146,8 @@ function errorOf({ status, fields, chunks }: Refusal): Error {
     status < 400
       ? 'A redirect is not followed: set ANTHROPIC_BASE_URL to where it leads.'
       : Buffer.concat(chunks).toString();
-  return APIError.generate(status, parseBody(text), text, new Headers(fields));
-}
-
-// A gateway's error is often a page.
-function parseBody(text: string): object | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  // A gateway's error is often a page.
+  return APIError.generate(status, parseOr(text, undefined) as object | undefined, text, new Headers(fields));
 }
 
 /** Follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. */

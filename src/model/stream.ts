@@ -3,6 +3,7 @@ import { createParser } from 'eventsource-parser';
 import type { ModelReply } from '../loop/ports.ts';
 import type { Block } from '../run/content.ts';
 import type { Container } from '../run/journal.ts';
+import { parseOr } from '../run/json.ts';
 import type { ApiUsage } from './cost.ts';
 
 type Delta = Record<string, string> & { type: string };
@@ -42,7 +43,8 @@ export class ReplyStream {
   finish(): Block[] {
     // A stream can end cleanly in the middle of a call.
     if (!this.isWhole) throw new Error('The stream ended before the reply did');
-    for (const [block, json] of this.#inputs) if (json) block.input = parseInput(json);
+    // An input that was cut short must never look like a whole one.
+    for (const [block, json] of this.#inputs) if (json) block.input = parseOr(json, null);
     return [...this.#blocks.values()];
   }
 
@@ -109,13 +111,4 @@ export class ReplyStream {
 
 function saysNothing(event?: string): boolean {
   return event === 'ping' || event === 'content_block_stop';
-}
-
-// An input that was cut short must never look like a whole one.
-function parseInput(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return null;
-  }
 }

@@ -34,6 +34,14 @@ function wellFormed(json: string): string {
   return json.replace(/\\(?:\\|ud[89a-f]..)/g, (escaped) => (escaped === '\\\\' ? escaped : '\ufffd'));
 }
 
+export function parseOr(text: string, otherwise: unknown): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return otherwise;
+  }
+}
+
 /** A hash of a JSON value that ignores the order of keys. */
 export function fingerprint(value: unknown): string {
   return hash('sha256', typeof value === 'string' ? `"${value}` : (sorted(value) ?? ''), 'base64url');

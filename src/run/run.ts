@@ -1,7 +1,7 @@
 import type { Block, Content } from './content.ts';
 import type { Json, JsonObject } from './json.ts';
 
-export const END_STATUSES = ['completed', 'escalated', 'refused', 'failed', 'cancelled'] as const;
+const END_STATUSES = ['completed', 'escalated', 'refused', 'failed', 'cancelled'] as const;
 export const STATUSES = ['queued', 'running', 'waiting', ...END_STATUSES] as const;
 export type EndStatus = (typeof END_STATUSES)[number];
 export type Status = (typeof STATUSES)[number];

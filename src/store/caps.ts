@@ -9,7 +9,6 @@
  *   replies:<group>  hash  how long a backlog's or an agent's replies have been, and the `size` to ask for
  */
 
-import type { Cap } from './cap.ts';
 import type { Claim } from './claim.ts';
 import { Fenced } from './commit.ts';
 import { script } from './script.ts';
@@ -17,6 +16,15 @@ import type { Store } from './store.ts';
 
 export const toNano = (usd: number): number => Math.ceil(usd * 1e9 - 1e-3) || 0;
 export const toUsd = (nano: string | number | null | undefined): number => Number(nano ?? 0) / 1e9;
+
+/** One of the caps that a call is under. */
+export interface Cap {
+  scope: string;
+  /** For a scope whose limit is not stored with it. */
+  limitUsd?: number;
+  /** Nobody set it, so it does not keep a model with no known price from running. */
+  byDefault?: boolean;
+}
 
 export interface Wanted {
   id: string;

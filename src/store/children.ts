@@ -9,7 +9,7 @@
 import type { ChildRequest, ChildState } from '../loop/ports.ts';
 import { stringify } from '../run/json.ts';
 import { LIMITS } from '../run/limits.ts';
-import type { Cap } from './cap.ts';
+import type { Cap } from './caps.ts';
 import { toNano } from './caps.ts';
 import type { Claim } from './claim.ts';
 import { Fenced } from './commit.ts';

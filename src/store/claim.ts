@@ -3,7 +3,7 @@ import type { Answer, Counts } from '../loop/ports.ts';
 import type { Marks, OpenStep } from '../run/journal.ts';
 import type { JsonObject } from '../run/json.ts';
 import { NO_TOTALS, type Totals } from '../run/run.ts';
-import type { Cap } from './cap.ts';
+import type { Cap } from './caps.ts';
 import { pairs, script } from './script.ts';
 import type { Store } from './store.ts';
 

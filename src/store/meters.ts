@@ -3,7 +3,7 @@ import { pairs, script } from './script.ts';
 import type { Store } from './store.ts';
 
 /** Each counter's labels. Only the last may hold a `|`, as a model's name can. */
-export const COUNTERS = {
+const COUNTERS = {
   steps: ['agent', 'model'],
   tokens: ['agent', 'type', 'model'],
   usd: ['agent', 'model'],

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { DELETE_RUN } from './retention.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { DELETE_RUN } from './upkeep.ts';
 
 const PURGE = script(
   'always',

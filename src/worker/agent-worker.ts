@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from '../agent/agent.ts';
 import { usesServerTools } from '../agent/server-tool.ts';
-import type { ServedAgent } from '../store/fleet.ts';
 import { scheduleId } from '../store/schedules.ts';
 import type { StepJob } from '../store/store.ts';
+import type { ServedAgent } from '../store/workers.ts';
 import { AccountHold } from './account-hold.ts';
-import { type JobSummary, processJob, type Shared } from './process-job.ts';
+import { type JobSummary, processJob } from './process-job.ts';
 import { QueueWorker, stallCheckMs } from './queue-worker.ts';
+import type { Shared } from './shared.ts';
 
 const JOBS_KEPT_FOR_THE_BOARD = 50;
 

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import { dayScope, unpark } from '../store/caps.ts';
-import { announceWorker, retireWorker, type ServedAgent } from '../store/fleet.ts';
+import { announceWorker, retireWorker, type ServedAgent } from '../store/workers.ts';
 import { type Chore, every } from './every.ts';
-import type { Shared } from './process-job.ts';
+import type { Shared } from './shared.ts';
 
 /** Tells the fleet that this worker is alive, and what it serves. */
 export class Heartbeat {

@@ -3,9 +3,9 @@ import type { Agent, Prompt } from '../agent/agent.ts';
 import { History } from '../loop/history.ts';
 import type { Binding } from '../loop/ports.ts';
 import type { Claimed } from '../store/claim.ts';
-import { readPrompt } from '../store/fleet.ts';
 import { readJournal } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
+import { readPrompt } from '../store/workers.ts';
 
 const MOST_BYTES = 256 * 1024 * 1024;
 

@@ -1,43 +1,18 @@
 import type { Job } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
-import type { HandBack, Model, Next } from '../loop/ports.ts';
+import type { HandBack, Next } from '../loop/ports.ts';
 import { loadBullmq } from '../run/libraries.cjs';
 import { type Claimed, claimStep, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
 import type { StepJob, Store } from '../store/store.ts';
+import { wakeWorker } from '../store/upkeep.ts';
 import type { AccountHold } from './account-hold.ts';
 import { adapt } from './backlogs/steward.ts';
-import type { Interrupts } from './interrupts.ts';
-import type { Memory } from './memory.ts';
-import type { Meter } from './meter.ts';
-import type { WorkerSettings } from './options.ts';
-import type { Pacer } from './pacing.ts';
-import type { ToolGates } from './tool-gates.ts';
+import type { Shared } from './shared.ts';
 import { traceStep } from './tracing.ts';
-import type { Warmer } from './warmer.ts';
 import { workStep } from './work-step.ts';
 
 const { DelayedError, WaitingError } = loadBullmq();
-
-/** What the agents of one worker have in common. */
-export interface Shared {
-  readonly id: string;
-  readonly settings: WorkerSettings;
-  readonly store: Store;
-  readonly model: Model;
-  readonly memory: Memory;
-  readonly meter: Meter;
-  readonly pacer: Pacer;
-  readonly warmer: Warmer;
-  readonly gates: ToolGates;
-  readonly interrupts: Interrupts;
-  /** The fleet's, as of the last heartbeat. */
-  dailyUsd?: number;
-  /** A step that may have killed other workers is running here. */
-  hasSuspect: boolean;
-  /** The claims that are inside a `keyed` or `once` call, whose outcome only this worker can learn. */
-  readonly writing: Set<string>;
-}
 
 export interface Taken {
   job: Job<StepJob>;
@@ -157,7 +132,6 @@ async function delay({ job, token }: Taken, store: Store, forMs: number): Promis
 async function requeue({ job, token, agent }: Taken, store: Store): Promise<never> {
   // This fails if the lock has been lost, and then the job is already someone else's.
   await store.outage.outlast(() => job.moveToWait(token)).catch(() => {});
-  // BullMQ wakes no idle worker for a job with a priority, which would then sit for up to 5 s.
-  await store.redis.zadd(store.queue(agent.name).toKey('marker'), 0, '0').catch(() => {});
+  await wakeWorker(store, agent.name);
   throw new WaitingError();
 }

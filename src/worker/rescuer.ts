@@ -1,8 +1,8 @@
 import { nudgeQueues } from '../store/upkeep.ts';
 import type { AgentWorker } from './agent-worker.ts';
 import { type Chore, every } from './every.ts';
-import type { Shared } from './process-job.ts';
 import { stallCheckMs } from './queue-worker.ts';
+import type { Shared } from './shared.ts';
 
 /**
  * Moves on the jobs that a dead worker had taken, or had been woken for. BullMQ would poll each queue by itself; one

@@ -1,9 +1,10 @@
 /** Of the live workers that serve an agent, the one that started last says what its schedules are. */
-import { liveWorkers, type WorkerInfo } from '../store/fleet.ts';
+
 import { installSchedule, listSchedules, removeSchedule, scheduleId, type Tick, takeTick } from '../store/schedules.ts';
 import type { Store } from '../store/store.ts';
+import { liveWorkers, type WorkerInfo } from '../store/workers.ts';
 import { type Chore, every } from './every.ts';
-import type { Shared } from './process-job.ts';
+import type { Shared } from './shared.ts';
 
 const TICK_KEPT_MS = 7 * 24 * 3_600_000;
 

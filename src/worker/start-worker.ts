@@ -5,21 +5,21 @@ import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
 import { Notices } from '../store/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
+import { withHolds } from './asking/holds.ts';
+import { Pacer } from './asking/pacing.ts';
+import { Warmer } from './asking/warmer.ts';
 import { Stewards } from './backlogs/steward.ts';
 import { Heartbeat } from './heartbeat.ts';
-import { withHolds } from './holds.ts';
 import { startIntake } from './intake.ts';
 import { Interrupts } from './interrupts.ts';
 import { Memory } from './memory.ts';
 import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
-import { Pacer } from './pacing.ts';
-import type { Shared } from './process-job.ts';
 import { startRescuer } from './rescuer.ts';
 import { keepSchedules } from './schedules.ts';
+import type { Shared } from './shared.ts';
 import { startSweeper } from './sweeper.ts';
 import { ToolGates } from './tool-gates.ts';
-import { Warmer } from './warmer.ts';
 import { Webhooks } from './webhooks.ts';
 
 export interface Worker {

@@ -3,8 +3,8 @@ import type { StepRecord } from '../loop/ports.ts';
 import { type Allowance, startChild } from '../store/children.ts';
 import type { Claim } from '../store/claim.ts';
 import { type Progress, saveOutcomes, saveReply } from '../store/commit.ts';
-import { liveWorkers } from '../store/fleet.ts';
 import type { Store } from '../store/store.ts';
+import { liveWorkers } from '../store/workers.ts';
 import { beginWrite, endWrite, findWrite, forgetWrite } from '../store/writes.ts';
 import type { ToolGates } from './tool-gates.ts';
 

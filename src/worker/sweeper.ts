@@ -1,9 +1,10 @@
 import { unpark } from '../store/caps.ts';
 import { endCancelled } from '../store/governing.ts';
 import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
-import { expirePrompt, expireRuns, JOBS_A_CHECK, restoreJobs, takeLease } from '../store/upkeep.ts';
+import { expirePrompt, expireRuns } from '../store/retention.ts';
+import { JOBS_A_CHECK, restoreJobs, takeLease } from '../store/upkeep.ts';
 import { type Chore, every } from './every.ts';
-import type { Shared } from './process-job.ts';
+import type { Shared } from './shared.ts';
 
 const MOST_BATCHES = 40;
 

@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent.ts';
 import { detailOf } from '../loop/call-errors.ts';
 import { encode } from '../loop/history.ts';
-import type { ClaimedStep, Next, StepOutcome } from '../loop/ports.ts';
+import type { ClaimedStep, Model, Next, StepOutcome } from '../loop/ports.ts';
 import { openServerCalls } from '../loop/server-calls.ts';
 import { runStep } from '../loop/step.ts';
 import { windowOf } from '../model/models.ts';
@@ -12,32 +12,13 @@ import { type Allowance, childrenScope } from '../store/children.ts';
 import type { Claimed } from '../store/claim.ts';
 import { commitStep, Fenced, type Progress } from '../store/commit.ts';
 import { RedisFault } from '../store/faults.ts';
-import type { Store } from '../store/store.ts';
-import { capsOf, withCaps } from './caps.ts';
-import type { Memory } from './memory.ts';
-import type { Meter } from './meter.ts';
-import type { WorkerSettings } from './options.ts';
-import type { Pacer } from './pacing.ts';
-import { DEFAULT_MAX_USD, leftForChildren, type RunLimit, withRunLimit } from './run-limit.ts';
+import { capsOf, withCaps } from './asking/caps.ts';
+import { DEFAULT_MAX_USD, leftForChildren, type RunLimit, withRunLimit } from './asking/run-limit.ts';
+import type { Shared } from './shared.ts';
 import { logStep } from './step-log.ts';
 import { stepRecord } from './step-record.ts';
-import type { ToolGates } from './tool-gates.ts';
 import type { StepTrace } from './tracing.ts';
-import type { Warmer } from './warmer.ts';
 import { WorkClock } from './work-clock.ts';
-
-interface Ports {
-  id: string;
-  settings: WorkerSettings;
-  store: Store;
-  memory: Memory;
-  meter: Meter;
-  pacer: Pacer;
-  warmer: Warmer;
-  gates: ToolGates;
-  writing: Set<string>;
-  dailyUsd?: number;
-}
 
 interface Work {
   agent: Agent;
@@ -51,14 +32,14 @@ interface Worked {
 }
 
 /** Runs a claimed step and commits its outcome. */
-export async function workStep(claimed: Claimed, work: Work, ports: Ports): Promise<Worked> {
+export async function workStep(claimed: Claimed, work: Work, shared: Shared): Promise<Worked> {
   const clock = new WorkClock(claimed.counts, lower(work.agent.timeoutMs, claimed.limits.timeoutMs), work.controller);
   try {
-    return await runAndCommit(claimed, work, clock, ports);
+    return await runAndCommit(claimed, work, clock, shared);
   } catch (error) {
-    if (error instanceof Fenced || error instanceof RedisFault || ports.store.redis.status !== 'ready') throw error;
+    if (error instanceof Fenced || error instanceof RedisFault || shared.store.redis.status !== 'ready') throw error;
     // A fault of ours must still end the run with a reason, and not leave it to come back for ever.
-    ports.settings.logger.error({ run: claimed.claim.runId, detail: detailOf(error) }, 'The step failed unexpectedly');
+    shared.settings.logger.error({ run: claimed.claim.runId, detail: detailOf(error) }, 'The step failed unexpectedly');
     const next: Next = {
       kind: 'end',
       status: 'failed',
@@ -66,7 +47,7 @@ export async function workStep(claimed: Claimed, work: Work, ports: Ports): Prom
       message: "Stepherd failed in this step; the worker's log says how. Redrive the run once that is put right.",
       detail: detailOf(error),
     };
-    return { next: await commitStep(ports.store, claimed.claim, next, []), tools: [] };
+    return { next: await commitStep(shared.store, claimed.claim, next, []), tools: [] };
   } finally {
     clock.stop();
   }
@@ -76,9 +57,9 @@ async function runAndCommit(
   claimed: Claimed,
   { agent, controller, trace }: Work,
   clock: WorkClock,
-  ports: Ports,
+  shared: Shared,
 ): Promise<Worked> {
-  const { id: worker, store, memory, meter, settings } = ports;
+  const { id: worker, store, memory, meter, gates, writing, settings } = shared;
   const { claim, context, totals, counts, open, limits, lostCalls } = claimed;
   const stepsBefore = totals.steps;
   const wasBatched = claimed.batched !== undefined;
@@ -121,21 +102,10 @@ async function runAndCommit(
       unbatched: wasBatched && !claimed.batched,
     };
   };
-  const record = stepRecord({
-    store,
-    claim,
-    agent,
-    controller,
-    writing: ports.writing,
-    gates: ports.gates,
-    progress,
-    allowance,
-  });
-  const paced = ports.pacer.pacing(trace.model, claimed, agent.name);
-  const capped = withCaps(ports.warmer.warming(paced), { store, claimed, agent, dailyUsd: ports.dailyUsd });
-  const model = withRunLimit(meter.watching(capped, agent.name), limit);
+  const record = stepRecord({ store, claim, agent, controller, writing, gates, progress, allowance });
+  const model = wrapModel(trace.model, claimed, agent, limit, shared);
   const outcome = await runStep(step, { model, record, retryMs: settings.retryMs, windowOf }).finally(() =>
-    ports.writing.delete(claim.id),
+    writing.delete(claim.id),
   );
 
   const { append } = outcome;
@@ -155,6 +125,14 @@ async function runAndCommit(
   if (totals.steps > stepsBefore) meter.countStep(agent.name, step.binding.model);
   if (append?.note.type === 'step') meter.countCalls(agent.name, tools, append.note.calls ?? []);
   return { next, tools };
+}
+
+/** A question passes the run's limit, the meter, the caps, the warmer and the pacer; `model` adds tracing and holds. */
+function wrapModel(model: Model, claimed: Claimed, agent: Agent, limit: RunLimit, shared: Shared): Model {
+  const { store, meter, warmer, pacer, dailyUsd } = shared;
+  const paced = pacer.pacing(model, claimed, agent.name);
+  const capped = withCaps(warmer.warming(paced), { store, claimed, agent, dailyUsd });
+  return withRunLimit(meter.watching(capped, agent.name), limit);
 }
 
 /** Whether a follow-up can be put at the end of the transcript before the next step. */

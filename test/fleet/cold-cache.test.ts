@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fail, rateLimited, say, slow } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Warmer } from '../../src/worker/warmer.ts';
+import { Warmer } from '../../src/worker/asking/warmer.ts';
 import { agentWith, fleetOf, gate } from '../support/fleet.ts';
 
 const system = 'Help the customer. '.repeat(200);

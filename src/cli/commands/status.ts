@@ -1,7 +1,7 @@
 import { type AgentStatus, describeDailyCap, type FleetStatus } from '../../client/status.ts';
 import { ago, plural } from '../../run/figures.ts';
 import { STATUSES } from '../../run/run.ts';
-import type { WorkerInfo } from '../../store/fleet.ts';
+import type { WorkerInfo } from '../../store/workers.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { formatTable } from '../print/table.ts';
 import { paint, print, printJson } from '../print/terminal.ts';

@@ -15,12 +15,12 @@ import {
 } from '../../store/backlogs/record.ts';
 import { deleteBacklog, feedFirst, openRuns, readIds } from '../../store/backlogs/rows.ts';
 import { redriveRun } from '../../store/dead-letters.ts';
-import { slotsByAgent } from '../../store/fleet.ts';
 import { cancelRun } from '../../store/governing.ts';
 import { readEndings } from '../../store/runs.ts';
 import type { Store } from '../../store/store.ts';
+import { slotsByAgent } from '../../store/workers.ts';
 import { type RedriveOptions, redriveSchema } from '../dead-letters.ts';
-import { serialise } from '../goals.ts';
+import { serialise } from '../serialise.ts';
 import { loadRows } from './loading.ts';
 import { countRows, describeBacklog } from './outlook.ts';
 import { readResults, resultsOf } from './results.ts';

@@ -3,7 +3,7 @@ import { StepherdError } from '../../run/errors.ts';
 import { LIMITS } from '../../run/limits.ts';
 import type { Recipe } from '../../store/backlogs/record.ts';
 import { encodeRow, ROWS_AT_ONCE } from '../../store/backlogs/rows.ts';
-import { serialise } from '../goals.ts';
+import { serialise } from '../serialise.ts';
 import { IdTable } from './id-table.ts';
 import { cellOf, columnsNamedBy, findColumn, fingerprintOf, goalOf, textOf } from './template.ts';
 

@@ -1,9 +1,9 @@
 /** A backlog's rows: in through a staging list, so that a bad file adds none, and out in order. */
 import type { Row } from '../../run/backlog.ts';
 import { stringify } from '../../run/json.ts';
+import { DELETE_RUN } from '../retention.ts';
 import { script } from '../script.ts';
 import type { Store } from '../store.ts';
-import { DELETE_RUN } from '../upkeep.ts';
 import type { BacklogRecord } from './record.ts';
 
 const STAGED_FOR_SECONDS = 3600;

@@ -1,6 +1,6 @@
-import type { Model } from '../loop/ports.ts';
-import { holdModel } from '../store/fleet.ts';
-import type { Store } from '../store/store.ts';
+import type { Model } from '../../loop/ports.ts';
+import { holdModel } from '../../store/fleet.ts';
+import type { Store } from '../../store/store.ts';
 
 const FAILURES_THAT_MAKE_AN_OUTAGE = 8;
 const LONGEST_OUTAGE_HOLD_MS = 20_000;

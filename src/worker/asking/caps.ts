@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import type { Agent } from '../agent/agent.ts';
-import type { Answer, Counts, Model, Question } from '../loop/ports.ts';
-import { BATCH_DISCOUNT } from '../model/batches.ts';
-import { type Bound, boundCost } from '../model/bound.ts';
-import { priceInBatch } from '../model/cost.ts';
-import { requestBody } from '../model/request.ts';
-import { poolRequest } from '../store/backlogs/batches.ts';
-import { backlogScope } from '../store/backlogs/record.ts';
-import type { Cap } from '../store/cap.ts';
-import { dayScope, reserve, type Settlement, settleCall } from '../store/caps.ts';
-import type { Claimed } from '../store/claim.ts';
-import type { Store } from '../store/store.ts';
+import type { Agent } from '../../agent/agent.ts';
+import type { Answer, Counts, Model, Question } from '../../loop/ports.ts';
+import { BATCH_DISCOUNT } from '../../model/batches.ts';
+import { type Bound, boundCost } from '../../model/bound.ts';
+import { priceInBatch } from '../../model/cost.ts';
+import { requestBody } from '../../model/request.ts';
+import { poolRequest } from '../../store/backlogs/batches.ts';
+import { backlogScope } from '../../store/backlogs/record.ts';
+import type { Cap } from '../../store/caps.ts';
+import { dayScope, reserve, type Settlement, settleCall } from '../../store/caps.ts';
+import type { Claimed } from '../../store/claim.ts';
+import type { Store } from '../../store/store.ts';
 import { fullTokens, unpriced } from './run-limit.ts';
 
 interface Scope {

@@ -1,7 +1,7 @@
-import type { Answer, Model, Question } from '../loop/ports.ts';
-import { type Bound, boundCost } from '../model/bound.ts';
-import { modelFacts } from '../model/models.ts';
-import type { Totals } from '../run/run.ts';
+import type { Answer, Model, Question } from '../../loop/ports.ts';
+import { type Bound, boundCost } from '../../model/bound.ts';
+import { modelFacts } from '../../model/models.ts';
+import type { Totals } from '../../run/run.ts';
 
 export const DEFAULT_MAX_USD = 10;
 const FEWEST_USEFUL_TOKENS = 16;

@@ -1,6 +1,6 @@
-import { attempt } from '../loop/attempt.ts';
-import type { Answer, Model, Question } from '../loop/ports.ts';
-import { promptBytes } from '../model/request.ts';
+import { attempt } from '../../loop/attempt.ts';
+import type { Answer, Model, Question } from '../../loop/ports.ts';
+import { promptBytes } from '../../model/request.ts';
 
 // An entry lives five minutes from the start of the last request that used it.
 const WARM_MS = 290_000;

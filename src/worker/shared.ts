@@ -1,0 +1,29 @@
+import type { Model } from '../loop/ports.ts';
+import type { Store } from '../store/store.ts';
+import type { Pacer } from './asking/pacing.ts';
+import type { Warmer } from './asking/warmer.ts';
+import type { Interrupts } from './interrupts.ts';
+import type { Memory } from './memory.ts';
+import type { Meter } from './meter.ts';
+import type { WorkerSettings } from './options.ts';
+import type { ToolGates } from './tool-gates.ts';
+
+/** What the agents of one worker have in common. */
+export interface Shared {
+  readonly id: string;
+  readonly settings: WorkerSettings;
+  readonly store: Store;
+  readonly model: Model;
+  readonly memory: Memory;
+  readonly meter: Meter;
+  readonly pacer: Pacer;
+  readonly warmer: Warmer;
+  readonly gates: ToolGates;
+  readonly interrupts: Interrupts;
+  /** The fleet's, as of the last heartbeat. */
+  dailyUsd?: number;
+  /** A step that may have killed other workers is running here. */
+  hasSuspect: boolean;
+  /** The claims that are inside a `keyed` or `once` call, whose outcome only this worker can learn. */
+  readonly writing: Set<string>;
+}
