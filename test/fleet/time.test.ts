@@ -128,8 +128,8 @@ test('ticks do not pile up behind a pause', async () => {
 });
 
 test("the manual's agents load and are served", async () => {
-  const [time, groups] = await Promise.all([projectOf('docs/time.md'), projectOf('docs/groups.md')]);
-  const fleet = await setUp({ agents: [await groups.load('jobs/accounts.ts'), await time.load('jobs/digest.ts')] });
+  const { load } = await projectOf('docs/scheduling.md');
+  const fleet = await setUp({ agents: [await load('jobs/accounts.ts'), await load('jobs/digest.ts')] });
 
   expect(await fleet.run('Change my address', { group: 'cus_1' })).toMatchObject({ status: 'completed' });
   expect((await fleet.status()).schedules).toMatchObject([{ agent: 'digest', timeZone: 'Europe/Paris' }]);

@@ -205,7 +205,7 @@ describe('a workbook', () => {
 });
 
 test('the example in the docs runs', () => {
-  const [, example] = /```js\n(.*?)```/s.exec(readFileSync('docs/backlog-files.md', 'utf8'));
+  const [, example] = /```js\n(.*?)```/s.exec(readFileSync('docs/backlogs.md', 'utf8'));
   const code = example.replace('stepherd/rows', new URL('../../dist/rows/index.js', import.meta.url).href);
   const cwd = dirname(fileOf('tickets.csv', 'Ticket ID,Subject\n1,Refund\n'));
   expect(String(execFileSync(process.execPath, ['--input-type=module', '-e', code], { cwd }))).toBe('line 2 Refund\n');
