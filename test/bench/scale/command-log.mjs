@@ -17,8 +17,10 @@ export class CommandLog {
   /** The longest command since the last call, or 0 if all took under half a millisecond. */
   async longestMs(during) {
     const [[, entries]] = await this.#redis.multi().slowlog('GET', -1).slowlog('RESET').exec();
-    const ms = round(entries.reduce((most, [, , microseconds]) => Math.max(most, microseconds), 0) / 1000);
-    if (ms > this.slowest.ms) this.slowest = { ms, during };
+    const [, , microseconds = 0, words = []] = entries.sort((a, b) => b[2] - a[2])[0] ?? [];
+    const ms = round(microseconds / 1000);
+    const command = words.slice(0, 6).map((word) => word.slice(0, 24));
+    if (ms > this.slowest.ms) this.slowest = { ms, during: `${during}: ${command.join(' ')}` };
     return ms;
   }
 

@@ -35,7 +35,12 @@ export async function timeOddInputs(sites) {
       const redisMs = cpuMeter(site.redis.pid);
       const ms = round(await timeMs(act));
       const label = `${name}: ${stage}`;
-      rows[label] = { ms, "Redis's CPU": round(redisMs()), 'longest command': await site.commands.longestMs(label), status: run.status };
+      rows[label] = {
+        ms,
+        "Redis's CPU": round(redisMs()),
+        'longest command': await site.commands.longestMs(label),
+        status: run.status,
+      };
     }
   }
   console.table(rows);
