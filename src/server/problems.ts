@@ -4,7 +4,7 @@ import type { ErrorRequestHandler, Request, Response } from 'express';
 import { type ErrorCode, StepherdError } from '../run/errors.ts';
 import type { Logger } from '../run/log.ts';
 import type { Role } from './access/tokens.ts';
-import { problemPage } from './pages/pages.ts';
+import { problemPage } from './pages/plain.ts';
 
 /** RFC 9457, with the `code` and `fields` of a `StepherdError`. */
 export interface Problem {

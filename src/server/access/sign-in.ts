@@ -1,7 +1,7 @@
 import { type Response, Router, urlencoded } from 'express';
 import { z } from 'zod';
 import type { Logger } from '../../run/log.ts';
-import { signInPage, signOutPage } from '../pages/pages.ts';
+import { signInPage, signOutPage } from '../pages/plain.ts';
 import { clearCookie, setCookie } from './cookie.ts';
 import { refuseOtherSites } from './guard.ts';
 import type { Keyring, Role } from './tokens.ts';

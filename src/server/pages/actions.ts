@@ -2,6 +2,7 @@ import { type Request, type RequestHandler, Router, urlencoded } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../client/fleet.ts';
 import { plural } from '../../run/figures.ts';
+import { parseOr } from '../../run/json.ts';
 import { readFields } from './input.ts';
 import { backlogPath, runPath, withQuery } from './paths.ts';
 
@@ -53,7 +54,7 @@ export function actionRoutes(
   onRun('approve', approver, decisionSchema, (id, { call, by }) => fleet.approve(id, call, { by }));
   onRun('deny', approver, decisionSchema, (id, { call, by, reason }) => fleet.deny(id, call, { by, reason }));
   onRun('happened', approver, decisionSchema, (id, { call, by, result }) =>
-    fleet.resolve(id, call, { by, happened: true, result: result && jsonOrText(result) }),
+    fleet.resolve(id, call, { by, happened: true, result: result && parseOr(result, result) }),
   );
   onRun('not-happened', approver, decisionSchema, (id, { call, by }) =>
     fleet.resolve(id, call, { by, happened: false }),
@@ -83,12 +84,4 @@ export function actionRoutes(
 export function describeDone({ done, redriven }: Request['query']): string | undefined {
   if (/^\d+$/.test(String(redriven))) return `Redrove ${plural(Number(redriven), 'dead letter')}.`;
   return Object.entries(DONE).find(([action]) => action === done)?.[1];
-}
-
-function jsonOrText(typed: string): unknown {
-  try {
-    return JSON.parse(typed);
-  } catch {
-    return typed;
-  }
 }

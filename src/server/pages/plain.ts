@@ -1,7 +1,7 @@
+/** The pages that need no token, no assets and no Redis. */
 import { html, raw } from 'hono/html';
+import type { Markup } from './parts/text.ts';
 import { STYLE } from './style.ts';
-
-type Markup = ReturnType<typeof html>;
 
 export function signInPage(next: string, refusal?: string): string {
   return page(
