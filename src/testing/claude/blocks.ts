@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 
 export interface CacheMarker {
   type: 'ephemeral';
@@ -33,10 +33,8 @@ export const isCall = ({ type }: Block): boolean => type === 'tool_use';
 export const isResult = ({ type }: Block): boolean => type === 'tool_result';
 export const textOf = (blocks: Block[]): string => blocks.map(({ text }) => text ?? '').join('');
 
-export const randomId = (prefix: string): string => `${prefix}_01${randomBytes(11).toString('hex')}`;
+export const randomId = (prefix: string): string => `${prefix}_01${digest(randomUUID()).replace(/[-_]/g, '0')}`;
 
 export function digest(...parts: string[]): string {
-  const hash = createHash('sha256');
-  for (const part of parts) hash.update(part).update('\0');
-  return hash.digest('base64url').slice(0, 22);
+  return hash('sha256', `${parts.join('\0')}\0`, 'base64url').slice(0, 22);
 }

@@ -6,6 +6,8 @@ import { build } from 'rolldown';
 
 const PROGRAM = fileURLToPath(new URL('../worker/main.mjs', import.meta.url));
 const [AT_WORK, SPARES] = [3, 2];
+// A worker lives for seconds, in which optimising its code costs more than it saves.
+const SHORT_LIVED = ['--no-opt', '--no-wasm-tier-up', '--no-wasm-dynamic-tiering', '--min-semi-space-size=16'];
 
 const programIn = (folder) => join(folder, 'worker.mjs');
 
@@ -87,7 +89,7 @@ class WorkerProcess {
   constructor(settings) {
     this.#child = fork(programIn(settings.folder), [JSON.stringify(settings)], {
       env: { NODE_ENV: 'production', STEPHERD_LOG_LEVEL: 'silent' },
-      execArgv: [],
+      execArgv: SHORT_LIVED,
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
     });
     this.pid = this.#child.pid;
