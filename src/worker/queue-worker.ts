@@ -26,7 +26,10 @@ export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result>
 
   /** BullMQ frees its lock timer and blocking connection only once Redis answers, and both keep a process alive. */
   abandon(): void {
-    Promise.all([this.lockManager.close(), this.getBackend().close(true)]).catch(() => {});
+    const backend = this.getBackend();
+    // If that connection had gone silent, BullMQ is about to open it again.
+    const keptShut = backend.blockingClient?.then((client) => client.on('connecting', () => client.disconnect()));
+    Promise.all([keptShut, this.lockManager.close(), backend.close(true)]).catch(() => {});
   }
 
   /** BullMQ would send a refused fetch again at once, thousands of times a second. */

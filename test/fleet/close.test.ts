@@ -1,7 +1,10 @@
+import { once } from 'node:events';
 import { pino } from 'pino';
 import { connect, startWorker } from 'stepherd';
 import { callTool, slow, startFakeClaude } from 'stepherd/testing';
 import { expect, onTestFinished, test } from 'vitest';
+import { Store } from '../../src/store/store.ts';
+import { QueueWorker } from '../../src/worker/queue-worker.ts';
 import { agentWith, fleetOf, gate, spyTool } from '../support/fleet.ts';
 import { restartableRedis, until, workerProcesses } from '../support/processes.ts';
 import { DONE, enqueue, processFleet } from './setup.ts';
@@ -88,6 +91,19 @@ test.each(['stopped', 'long gone', 'frozen'])('a closed worker exits by itself w
   } finally {
     if (fate === 'frozen') process.kill(pid, 'SIGCONT');
   }
+});
+
+test('a worker that was abandoned while it reconnected stays shut', async () => {
+  const { fleet } = await ownRedis([DONE]);
+  const store = await Store.open(fleet.store, 'worker');
+  onTestFinished(() => store.close());
+  const worker = new QueueWorker('{stepherd}-idle', async () => {}, { store, autorun: false });
+  const blocking = await worker.getBackend().blockingClient;
+
+  worker.abandon();
+  await once(blocking, 'end');
+
+  await expect(blocking.connect()).rejects.toThrow('closed');
 });
 
 test('a write is left to finish even when Redis is gone, and is recorded if it comes back', async () => {
