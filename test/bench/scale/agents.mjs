@@ -53,6 +53,8 @@ export function script({ goal, step }) {
       return step === 1 ? many(lookUp) : done;
     case 'steps':
       return step < count ? callTools(lookUp(step, 200_000)) : done;
+    case 'bytes':
+      return step === 1 ? callTools(lookUp(1, count)) : done;
     case 'helpers':
       // Four rounds of sub-agents, the last of which all wait for a person.
       return many((index) => [agentName(1), { goal: `${step < 4 ? 'answer' : 'pay'} ${step * count + index}` }]);

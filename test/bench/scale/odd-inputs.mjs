@@ -6,6 +6,7 @@ import { use } from './features.mjs';
 const GOALS = {
   'a 10 MB goal': 'answer '.padEnd(LIMITS.goalBytes, 'this invoice '),
   '100 calls in a reply': 'calls 100',
+  'a 16 MB result': 'bytes 16000000',
   '200 steps, 40 MB of results': 'steps 200',
   '1,000 sub-agents, 250 waiting': 'helpers 250',
 };
