@@ -2,7 +2,7 @@ import { StepherdError } from '../run/errors.ts';
 import { Notices } from '../store/notices.ts';
 import type { Store } from '../store/store.ts';
 
-const REREAD_MS = 5000;
+const REREAD_MS = 15_000;
 
 interface Limits {
   id: string;

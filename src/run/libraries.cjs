@@ -1,7 +1,19 @@
 // Libraries that are slow to load, each loaded by whoever first needs it. This file is CommonJS because `require` is
 // synchronous and bundlers follow it, and because `import` parses a CommonJS library twice, which doubles BullMQ's cost.
-exports.loadBullmq = () => require('bullmq');
-exports.loadIoredis = () => require('ioredis');
-exports.loadCronParser = () => require('cron-parser');
-exports.loadOpenTelemetry = () => require('@opentelemetry/api');
-exports.loadPinoPretty = () => require('pino-pretty');
+exports.loadBullmq = once(() => require('bullmq'));
+exports.loadIoredis = once(() => require('ioredis'));
+exports.loadCronParser = once(() => require('cron-parser'));
+exports.loadOpenTelemetry = once(() => require('@opentelemetry/api'));
+exports.loadPinoPretty = once(() => require('pino-pretty'));
+
+/**
+ * `require` looks for the file again at each call.
+ * @template Library
+ * @param {() => Library} load
+ * @returns {() => Library}
+ */
+function once(load) {
+  /** @type {Library | undefined} */
+  let library;
+  return () => (library ??= load());
+}
