@@ -27,6 +27,17 @@ test('a new project passes, at the cost of one token, and gets no local store', 
   expect(existsSync(join(folder, '.stepherd'))).toBe(false);
 });
 
+test("a sub-agent's model is tried too", async () => {
+  const boss = `
+    import { defineAgent, subagent } from 'stepherd';
+    const scout = defineAgent({ name: 'scout', model: 'claude-haiku-9-9' });
+    export default defineAgent({ name: 'boss', model: 'claude-opus-5-6', tools: [subagent(scout, { description: 'Scouts.' })] });`;
+
+  const found = await examine(await projectWith({ files: { 'jobs/boss.ts': boss } }));
+
+  expect(found).toEqual({ ok: false, notOk: lines(/^skipped redis/, /^fault model: claude-haiku-9-9/) });
+});
+
 test('warnings alone do not fail it', async () => {
   const fleet = await fleetOf({ agents: [agentWith()] });
   await fleet.enqueue({ agent: 'nobody', goal: 'Hello' });

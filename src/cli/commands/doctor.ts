@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/agent.ts';
+import { withSubagents } from '../../agent/subagent.ts';
 import { plural } from '../../run/figures.ts';
 import { checkClaude } from '../doctor/claude.ts';
 import { attempt, type Finding, fault, ok } from '../doctor/finding.ts';
@@ -35,7 +36,7 @@ async function examine(flags: SettingFlags): Promise<Finding[]> {
   const names = agents.map(({ name }) => name);
   const [redis, claude] = await Promise.all([
     attempt('redis', () => checkRedis(flags, names)),
-    attempt('key', () => checkClaude(flags, agents)),
+    attempt('key', () => checkClaude(flags, withSubagents(agents))),
   ]);
   return [checkNode(process.versions.node), ...settings, ...redis, ...jobs, ...claude];
 }
