@@ -127,22 +127,21 @@ const CLAIM = script(
   -- Not even claimed: a worker that died while it held the claim would count against the run.
   if suspectDelayMs ~= '' and run.crashes >= ${SUSPECT_AFTER_CRASHES} then return { 'early', tonumber(suspectDelayMs) } end
 
-  local function holdFor(pausedBacklog)
-    redis.call('SADD', P .. 'parked:backlog:' .. pausedBacklog, id)
+  local under = run.backlog or (run.parent and redis.call('HGET', run.key, 'rootBacklog'))
+  local state = under and redis.call('HGET', P .. 'backlog:' .. under, 'state')
+  if state == 'cancelled' then
+    finish(run, 'cancelled', 'cancelled', 'Its backlog was cancelled.')
+    return { 'stale' }
+  elseif state == 'paused' then
+    redis.call('SADD', P .. 'parked:backlog:' .. under, id)
     park(run, 'paused', 'Its backlog is paused.')
     return { 'stale' }
   end
-  local rootBacklog = run.parent and redis.call('HGET', run.key, 'rootBacklog')
-  if rootBacklog and redis.call('HGET', P .. 'backlog:' .. rootBacklog, 'state') == 'paused' then return holdFor(rootBacklog) end
 
   local model, backlog, batchMode = agentsModel, false, false
   if run.backlog then
     if backlogs ~= '*' and not string.find(backlogs, ' ' .. run.backlog .. ' ', 1, true) then return { 'early', LEFT_FOR_OTHERS_MS } end
-    local state, mode, choice = unpack(redis.call('HMGET', P .. 'backlog:' .. run.backlog, 'state', 'mode', 'choice'))
-    if state == 'cancelled' then
-      finish(run, 'cancelled', 'cancelled', 'Its backlog was cancelled.')
-      return { 'stale' }
-    elseif state == 'paused' then return holdFor(run.backlog) end
+    local mode, choice = unpack(redis.call('HMGET', P .. 'backlog:' .. run.backlog, 'mode', 'choice'))
     batchMode = mode == 'batch' and live ~= '1'
     model, backlog = cjson.decode(choice).model or model, { choice, batchMode and 1 or 0 }
   end

@@ -50,9 +50,10 @@ export type Purged = 'purged' | 'not_found' | 'live' | 'pooled' | 'child';
 export async function purgeRun(store: Store, id: string): Promise<Purged> {
   type Answer = [Purged | 'begun', jobs?: [agent: string, jobId: string][]];
   const operation = crypto.randomUUID();
-  for (;;) {
+  for (let begun = false; ; begun = true) {
     const [outcome, jobs = []] = await store.run<Answer>(PURGE, id, operation, store.queuePrefix);
     await Promise.all(jobs.map(([agent, jobId]) => removeJob(store, agent, jobId)));
+    if (begun && outcome === 'not_found') return 'purged'; // retention has finished it
     if (outcome !== 'begun') return outcome;
   }
 }

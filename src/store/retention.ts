@@ -12,9 +12,13 @@ export const DELETE_RUN = /* lua */ `${DROP_LETTER}
   local function delete(run, beforeEach)
     if share <= 0 then return false end
     local children = P .. 'children:' .. run.id
+    -- Without the children's records, any of the family that went on would repeat their writes.
+    if redis.call('EXISTS', children) == 1 and redis.call('HSETNX', run.key, 'deleting', 1) == 1 then
+      cancelChildren(run, 'Its parent is being deleted.')
+      -- Retention finishes what a client began and left.
+      if not run.parent and not run.backlog then redis.call('ZADD', P .. 'ended', 0, run.id) end
+    end
     while redis.call('EXISTS', children) == 1 do
-      -- Without its children's records, a run that went on would repeat their writes.
-      redis.call('HSET', run.key, 'deleting', 1)
       local child = load(redis.call('LINDEX', children, -1))
       -- Only under a parent that failed can one still be at work.
       if child and not hasEnded(child) then finish(child, 'cancelled', 'cancelled') end

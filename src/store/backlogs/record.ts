@@ -197,7 +197,7 @@ const STEER = script(
   redis.call('HDEL', key, 'reason', 'message', 'short', 'spellFailed', 'spellEnded')
   redis.call('HSET', key, 'state', to.state, 'resumedAt', now(), 'endedBefore', ended or 0)
   -- Here, and not by the caller, who might die: the sweeper finishes waking them.
-  if to.state == 'running' or to.state == 'sampling' then beginWaking('backlog:' .. name) end
+  if to.state == 'running' or to.state == 'sampling' or to.state == 'cancelled' then beginWaking('backlog:' .. name) end
   tend(name)
   return 'steered'`,
 );

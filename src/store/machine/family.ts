@@ -43,7 +43,7 @@ local endingsLeft = 50
 function cancelChildren(run, why)
   for _, id in ipairs(redis.call('SMEMBERS', P .. 'working:' .. run.id)) do
     local child = load(id)
-    if interrupt(child, why) then -- its worker ends it
+    if interrupt(child, why) then cancelChildren(child, 'Its parent was cancelled.') -- its worker ends it
     elseif endingsLeft > 0 then
       endingsLeft = endingsLeft - 1
       finish(child, 'cancelled', 'cancelled', why)
