@@ -1,11 +1,35 @@
-// Compiles src/ into an empty dist/, so that a deleted source leaves nothing behind.
+// Builds src/ into an empty dist/, so that a deleted source leaves nothing behind.
+// Our modules are joined into a few chunks, because Node takes longer to find and link a module than to run it.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, copyFileSync, readFileSync, rmSync } from 'node:fs';
+import { basename } from 'node:path';
+import { build } from 'rolldown';
+
+const EXPORTED = ['index', 'mcp/index', 'rows/index', 'testing/index'];
+const PROGRAMS = ['cli/main', 'cli/demo/tether', 'local/keeper'];
+// Scripts and benchmarks, which have no loader, import these from dist/.
+const INTERNAL = ['local/index', 'server/index', 'run/figures', 'run/limits', 'store/script', 'store/webhooks'];
+
+// Copied as it is, so that a user's bundler can still follow its `require` calls.
+const LOADERS = 'run/libraries.cjs';
+
+const { bin, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const libraries = Object.keys({ ...dependencies, ...peerDependencies });
+const isLibrary = (id) => libraries.some((name) => id === name || id.startsWith(`${name}/`));
 
 rmSync('dist', { recursive: true, force: true });
 const { status } = spawnSync('tsc -p tsconfig.build.json', { shell: true, stdio: 'inherit' });
 if (status !== 0) process.exit(status ?? 1);
 
+// All in one build, so that the library and the CLI share one copy of each module.
+await build({
+  input: Object.fromEntries([...EXPORTED, ...PROGRAMS, ...INTERNAL].map((name) => [name, `./src/${name}.ts`])),
+  platform: 'node',
+  external: (id) => isLibrary(id) || id.endsWith(basename(LOADERS)),
+  // Two folders deep, as src/run/package.ts expects.
+  output: { dir: 'dist', chunkFileNames: 'chunks/[name].js', minifyInternalExports: false },
+});
+copyFileSync(`src/${LOADERS}`, `dist/${LOADERS}`);
+
 // npm does this only when it installs, and `npx` or `npm link` may already point here.
-const { bin = {} } = JSON.parse(readFileSync('package.json', 'utf8'));
 for (const file of Object.values(bin)) chmodSync(file, 0o755);

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { parse } from 'dotenv';
 import { decodeText } from '../rows/decode.ts';
 import { StepherdError } from '../run/errors.ts';
+import { loadDotenv } from '../run/libraries.cjs';
 
 /** Fills in what the environment leaves unset or empty, so that users' tools and the SDK see the file's values too. */
 export function loadEnvFile(path: string): void {
   // A folder of that name is a Python environment.
   if (!existsSync(path) || statSync(path).isDirectory()) return;
-  for (const [name, value] of Object.entries(parse(readText(path)))) {
+  for (const [name, value] of Object.entries(loadDotenv().parse(readText(path)))) {
     if (value && !process.env[name]?.trim()) process.env[name] = value;
   }
 }

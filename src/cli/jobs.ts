@@ -10,7 +10,7 @@ import { StepherdError } from '../run/errors.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
 const NOT_A_JOB = /^[._]|\.(test|spec|d)\.[cm]?[jt]s$/;
-const OUR_FOLDER = fileURLToPath(new URL('..', import.meta.url));
+const OUR_FOLDER = fileURLToPath(new URL('..', import.meta.url)); // src/ or dist/
 
 /** The agents of a folder, one a file. TypeScript needs no build step, and `stepherd` and `zod` no install. */
 export async function loadAgents(folder: string, onFault: (fault: StepherdError) => void = raise): Promise<Agent[]> {

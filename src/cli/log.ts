@@ -1,11 +1,11 @@
-import { pino } from 'pino';
-import { loadPinoPretty } from '../run/libraries.cjs';
+import { loadPino, loadPinoPretty } from '../run/libraries.cjs';
 import type { Logger } from '../run/log.ts';
 import { type Colour, paint, tell } from './print/terminal.ts';
 import { oneLine } from './print/text.ts';
 
 /** Logs to standard error: lines for a person on a terminal, and otherwise JSON. */
 export function makeLogger(level = 'info', pretty: boolean = process.stderr.isTTY): Logger {
+  const { pino } = loadPino();
   return pino({ name: 'stepherd', level }, pretty ? { write: prettyWriter() } : process.stderr);
 }
 

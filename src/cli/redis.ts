@@ -1,28 +1,28 @@
-import { connect } from '../client/connect.ts';
-import type { Fleet } from '../client/fleet.ts';
 import { StepherdError } from '../run/errors.ts';
 import { describeRedis } from '../store/address.ts';
+import type { StoreOptions } from '../store/store.ts';
 import { makeLogger } from './log.ts';
 import { note } from './print/terminal.ts';
 import type { Settings } from './settings.ts';
 
-interface Access {
+export interface Access {
   /** Whether to make a local store if the folder has none. Default: false. */
   create?: boolean;
 }
 
-/** Hands a client to `use`, on the user's Redis or else on this folder's, and says which. */
-export async function withFleet<Result>(
+/** Hands what `open` makes to `use`, on the user's Redis or else on this folder's, and says which. */
+export async function withConnection<Connection extends { close(): Promise<void> }, Result>(
   settings: Settings,
-  use: (fleet: Fleet, redisUrl: string) => Promise<Result>,
+  open: (options: StoreOptions) => Promise<Connection>,
+  use: (connection: Connection, redisUrl: string) => Promise<Result>,
   { create = false }: Access = {},
 ): Promise<Result> {
   const { namespace } = settings;
   const redis = await chooseRedis(settings, create);
   try {
-    const fleet = await connect({ redisUrl: redis.url, namespace, logger: makeLogger(settings.logLevel ?? 'error') });
+    const connection = await open({ redisUrl: redis.url, namespace, logger: makeLogger(settings.logLevel ?? 'error') });
     note(`Using ${redis.name}${namespace === 'stepherd' ? '' : `, namespace ${namespace}`}.`);
-    return await use(fleet, redis.url).finally(() => fleet.close());
+    return await use(connection, redis.url).finally(() => connection.close());
   } finally {
     await redis.close?.();
   }

@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { chmod, lstat, mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
 import { StepherdError } from '../run/errors.ts';
+import { programPath } from '../run/package.ts';
 import type { Greeting } from './keeper.ts';
 import { findRedisProgram, plainEnv, type RedisProgram, type Say } from './program.ts';
 import type { PrivateRedis } from './server.ts';
@@ -73,9 +73,7 @@ async function joinKeeper(store: string): Promise<PrivateRedis | undefined> {
 
 /** Returns once a keeper listens: this one, or one that another command started at the same moment. */
 async function startKeeper(store: string, program: RedisProgram): Promise<void> {
-  // Node runs it with no loader, so it is the built file, whether this module is the source or the build.
-  const script = fileURLToPath(new URL('../../dist/local/keeper.js', import.meta.url));
-  const keeper = spawn(process.execPath, [script, JSON.stringify(program)], {
+  const keeper = spawn(process.execPath, [programPath('local/keeper'), JSON.stringify(program)], {
     cwd: store,
     env: plainEnv(),
     detached: true,

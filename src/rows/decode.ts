@@ -1,14 +1,15 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
-import { getBOMEncoding, legacyHookDecode, TextDecoder } from '@exodus/bytes/encoding-lite.js';
+import { loadEncodings } from '../run/libraries.cjs';
 
 /** Text as editors and shells save it: UTF-8, UTF-16 with its mark, or Windows-1252. */
 export function decodeText(bytes: Uint8Array): string {
-  return legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252');
+  return isUtf8(bytes) ? new TextDecoder().decode(bytes) : loadEncodings().legacyHookDecode(bytes, 'windows-1252');
 }
 
 /** The same choice for a file of any size. All of it is checked, since its first accent may be on its last line. */
 export async function encodingOf(path: string): Promise<string> {
+  const { getBOMEncoding, TextDecoder } = loadEncodings();
   const utf8 = new TextDecoder('utf-8', { fatal: true });
   let marked: string | null | undefined;
   try {
@@ -27,6 +28,7 @@ export async function encodingOf(path: string): Promise<string> {
 
 /** A file's text, piece by piece, with `\n` for every kind of line break. */
 export async function* readText(path: string, encoding: string): AsyncGenerator<string> {
+  const { TextDecoder } = loadEncodings();
   const decoder = new TextDecoder(encoding);
   let held = '';
   for await (const bytes of createReadStream(path)) {

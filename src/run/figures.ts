@@ -4,6 +4,8 @@ const HOUR_MS = 3_600_000;
 let cents: Intl.NumberFormat | undefined;
 
 export function number(amount: number): string {
+  // The first use of a locale takes several milliseconds, which a short command would feel.
+  if (Number.isInteger(amount) && Math.abs(amount) < 1000) return String(amount);
   return amount.toLocaleString('en-US');
 }
 

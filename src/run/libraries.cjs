@@ -4,7 +4,11 @@ exports.loadBullmq = once(() => require('bullmq'));
 exports.loadIoredis = once(() => require('ioredis'));
 exports.loadCronParser = once(() => require('cron-parser'));
 exports.loadOpenTelemetry = once(() => require('@opentelemetry/api'));
+exports.loadPino = once(() => require('pino'));
 exports.loadPinoPretty = once(() => require('pino-pretty'));
+exports.loadDotenv = once(() => require('dotenv'));
+exports.loadStringWidth = once(() => require('string-width'));
+exports.loadEncodings = once(() => require('@exodus/bytes/encoding-lite.js'));
 
 /**
  * `require` looks for the file again at each call.

@@ -1,10 +1,11 @@
-import { pino } from 'pino';
+import { loadPino } from './libraries.cjs';
 
 /** The part of a pino logger that Stepherd uses. */
 export type Logger = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
 
 /** JSON lines on standard error, which leaves standard output to the program. */
 export function defaultLogger(): Logger {
+  const { pino } = loadPino();
   return pino({ name: 'stepherd', level: process.env.STEPHERD_LOG_LEVEL || 'info' }, process.stderr);
 }
 

@@ -2,7 +2,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { callTool, fail, say } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { dependencies } from '../../package.json';
 import { makeLogger } from '../../src/cli/log.ts';
+import { formatTable } from '../../src/cli/print/table.ts';
 import { clean } from '../../src/cli/print/text.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 import { expectError, projectWith, SHIPPED } from './project.ts';
@@ -99,18 +101,36 @@ test('--help loads only commander, and a command that reads loads neither the SD
     register('./hooks.mjs', import.meta.url);
     process.on('exit', () => console.error(Object.keys(createRequire(import.meta.url).cache).join(' ')));`,
   );
-  const packagesOf = async (...args) => {
-    const { stderr } = await launch(process.execPath, ['--import', join(folder, 'trace.mjs'), SHIPPED, ...args]).ended;
-    return [...new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))];
-  };
+  const trace = async (args) =>
+    (await launch(process.execPath, ['--import', join(folder, 'trace.mjs'), SHIPPED, ...args]).ended).stderr;
+  const librariesIn = (loaded) => Object.keys(dependencies).filter((name) => loaded.includes(`node_modules/${name}/`));
+  const chunksIn = (loaded) => new Set(loaded.match(/(?<=dist\/chunks\/)\S+/g));
 
-  expect(await packagesOf('--help')).toEqual(['commander']);
-  for (const packages of await Promise.all(
-    [['status'], ['list'], ['show', 'one'], ['dlq', 'list']].map((args) => packagesOf(...args)),
-  )) {
-    expect(packages).toContain('ioredis');
-    for (const name of ['@anthropic-ai', 'bullmq', 'undici', 'pino-pretty']) expect(packages).not.toContain(name);
+  const commands = [['--help'], ['status'], ['list'], ['show', 'one'], ['dlq', 'list']];
+  const [help, status, ...others] = await Promise.all(commands.map(trace));
+
+  expect(librariesIn(help)).toEqual(['commander']);
+  expect(chunksIn(help).size).toBeLessThanOrEqual(2);
+  // test/bench/scale/overheads.mjs times `status` against the same list.
+  const forReading = ['commander', 'ioredis', 'pino', 'safe-stable-stringify', 'zod'];
+  expect(librariesIn(status)).toEqual(forReading);
+  expect(chunksIn(status).size).toBeLessThanOrEqual(25);
+  for (const loaded of others) {
+    expect(librariesIn(loaded)).toContain('ioredis');
+    expect([...forReading, 'string-width']).toEqual(expect.arrayContaining(librariesIn(loaded)));
   }
+});
+
+test('a table lines up coloured and wide text, and puts numbers to the right', () => {
+  const rows = [
+    ['日本語', 7, 'a'],
+    ['\x1b[31mred\x1b[39m', 1000, ''],
+  ];
+  expect(formatTable(['name', 'n', 'note'], rows).map(clean)).toEqual([
+    'NAME       N  NOTE',
+    '日本語     7  a',
+    'red     1000',
+  ]);
 });
 
 test('no text is left with anything that a terminal obeys', () => {

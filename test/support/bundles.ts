@@ -1,4 +1,4 @@
-// The tests start hundreds of processes, and a bundle of dist/ loads in half the time that its modules do.
+// The tests start hundreds of processes, and these load faster when the libraries are bundled too.
 // test/package, test/deploy and test/docs run dist/ as it is shipped.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -40,8 +40,9 @@ function keepPlaces(cli) {
       },
     },
     transform: {
-      filter: { code: 'import.meta.url' },
-      handler: (code, path) => code.replace("'../main.js'", urlOf(cli)).replaceAll('import.meta.url', urlOf(path)),
+      filter: { code: ['import.meta.url', 'programPath('] },
+      handler: (code, path) =>
+        code.replaceAll('programPath("cli/main")', JSON.stringify(cli)).replaceAll('import.meta.url', urlOf(path)),
     },
   };
 }

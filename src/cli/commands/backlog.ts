@@ -3,10 +3,10 @@ import type { Fleet } from '../../client/fleet.ts';
 import { dollars } from '../../run/figures.ts';
 import { adviceAtCap } from '../backlog/advice.ts';
 import { exportBacklog } from '../backlog/files.ts';
+import { withFleet } from '../fleet.ts';
 import { obstacleOf } from '../follow.ts';
 import { formatBacklog, formatBacklogs } from '../print/backlog.ts';
 import { print, printJson, warn } from '../print/terminal.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 import { suggest } from '../suggest.ts';
 

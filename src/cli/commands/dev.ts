@@ -3,9 +3,9 @@ import type { Fleet } from '../../client/fleet.ts';
 import { makeToken, ROLES, startServer, tokenVariable } from '../../server/index.ts';
 import { Reloader } from '../dev/reloader.ts';
 import { EXIT } from '../exit.ts';
+import { withFleet } from '../fleet.ts';
 import { makeLogger } from '../log.ts';
 import { note, print } from '../print/terminal.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 import { stopped, stopSignal } from '../signals.ts';
 

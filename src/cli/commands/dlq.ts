@@ -3,11 +3,11 @@ import { StepherdError } from '../../run/errors.ts';
 import { ago, plural } from '../../run/figures.ts';
 import type { DeadLetterFilter, DeadLetterGroup } from '../../store/dead-letters.ts';
 import { readRun } from '../../store/runs.ts';
+import { withFleet } from '../fleet.ts';
 import { obstacleOf } from '../follow.ts';
 import { printBulk } from '../print/bulk.ts';
 import { note, paint, print, printJson, warn } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 type Flags = SettingFlags & { json?: boolean };

@@ -1,8 +1,8 @@
 import { appendFileSync, constants, copyFileSync, existsSync, lstatSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { StepherdError } from '../../run/errors.ts';
+import { PACKAGE_FOLDER, readManifest } from '../../run/package.ts';
 import { completeManifest, TEST_SCRIPT } from '../init/manifest.ts';
-import { PACKAGE_FOLDER, readManifest } from '../package.ts';
 import { print } from '../print/terminal.ts';
 
 const TEST_FILE = 'test/support.test.mjs';

@@ -1,10 +1,10 @@
 import type { Fleet } from '../../client/fleet.ts';
 import { ago, dollars } from '../../run/figures.ts';
+import { withFleet } from '../fleet.ts';
 import { formatStatus } from '../print/event.ts';
 import { formatTable } from '../print/table.ts';
 import { note, print, printJson } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 type ListFlags = SettingFlags & NonNullable<Parameters<Fleet['list']>[0]> & { json?: boolean };

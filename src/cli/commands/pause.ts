@@ -1,5 +1,5 @@
+import { withFleet } from '../fleet.ts';
 import { print, warn } from '../print/terminal.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 export async function pause(agent: string | undefined, flags: SettingFlags): Promise<void> {

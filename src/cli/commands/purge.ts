@@ -1,6 +1,6 @@
+import { withFleet } from '../fleet.ts';
 import { note, print } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 export async function purge(id: string, flags: SettingFlags): Promise<void> {

@@ -1,5 +1,5 @@
+import { withFleet } from '../fleet.ts';
 import { print } from '../print/terminal.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 export async function resume(agent: string | undefined, flags: SettingFlags): Promise<void> {

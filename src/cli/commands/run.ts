@@ -1,10 +1,10 @@
 import type { Fleet } from '../../client/fleet.ts';
 import type { Goal } from '../../client/goals.ts';
+import { withFleet } from '../fleet.ts';
 import { obstacleOf } from '../follow.ts';
 import { readJson, readText, refuseSurplus } from '../input.ts';
 import { note, print, printJson, warn } from '../print/terminal.ts';
 import { clean } from '../print/text.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings } from '../settings.ts';
 import { agentsToServe, type WaitFlags, waitForRun } from '../waiting.ts';
 

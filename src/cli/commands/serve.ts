@@ -3,9 +3,10 @@ import { ROLES, startServer } from '../../server/index.ts';
 import { Store } from '../../store/store.ts';
 import { startIntake } from '../../worker/intake.ts';
 import { keepWebhooksEnabled } from '../../worker/webhooks.ts';
+import { withFleet } from '../fleet.ts';
 import { makeLogger } from '../log.ts';
 import { print } from '../print/terminal.ts';
-import { requireRedisUrl, withFleet } from '../redis.ts';
+import { requireRedisUrl } from '../redis.ts';
 import { readSettings, type SettingFlags, type Settings } from '../settings.ts';
 import { stopped, stopSignal } from '../signals.ts';
 

@@ -1,7 +1,7 @@
+import { withFleet } from '../fleet.ts';
 import { print, printJson } from '../print/terminal.ts';
 import { formatTimeline } from '../print/timeline.ts';
 import { formatTree } from '../print/tree.ts';
-import { withFleet } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 import { formatPending } from '../suggest.ts';
 

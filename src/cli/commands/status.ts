@@ -1,16 +1,18 @@
-import { type AgentStatus, describeDailyCap, type FleetStatus } from '../../client/status.ts';
+import { type AgentStatus, describeDailyCap, type FleetStatus, readStatus } from '../../client/status.ts';
 import { ago, plural } from '../../run/figures.ts';
 import { STATUSES } from '../../run/run.ts';
+import { Store } from '../../store/store.ts';
 import type { WorkerInfo } from '../../store/workers.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { formatTable } from '../print/table.ts';
 import { paint, print, printJson } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
-import { withFleet } from '../redis.ts';
+import { withConnection } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 export async function status(flags: SettingFlags & { json?: boolean }): Promise<void> {
-  const status = await withFleet(readSettings(flags), (fleet) => fleet.status());
+  // Not a whole client, which would build the schemas of agents and goals as it loads.
+  const status = await withConnection(readSettings(flags), (options) => Store.open(options, 'client'), readStatus);
   if (flags.json) return printJson(status);
 
   print(...formatAgents(status.agents), '', ...formatWorkers(status.workers));

@@ -1,5 +1,5 @@
 import { hasEnded } from '../../run/run.ts';
-import { withFleet } from '../redis.ts';
+import { withFleet } from '../fleet.ts';
 import { readSettings } from '../settings.ts';
 import { agentsToServe, type WaitFlags, waitForRun } from '../waiting.ts';
 

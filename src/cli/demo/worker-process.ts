@@ -2,8 +2,9 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { pathToFileURL } from 'node:url';
 import { StepherdError } from '../../run/errors.ts';
-import { PACKAGE_FOLDER } from '../package.ts';
+import { PACKAGE_FOLDER, programPath } from '../../run/package.ts';
 
 /** A real `stepherd worker`, serving the example agents. */
 export class WorkerProcess {
@@ -16,10 +17,10 @@ export class WorkerProcess {
   constructor(name: string, env: NodeJS.ProcessEnv, onFailure: (error: Error) => void) {
     this.name = name;
     const args = ['worker', '--jobs', join(PACKAGE_FOLDER, 'jobs'), '--log-level', 'error'];
-    this.#child = fork(new URL('../main.js', import.meta.url), args, {
+    this.#child = fork(programPath('cli/main'), args, {
       env,
-      cwd: new URL('.', import.meta.url), // where there is no .env to read
-      execArgv: ['--import', new URL('tether.js', import.meta.url).href],
+      cwd: join(PACKAGE_FOLDER, 'dist'), // where there is no .env to read
+      execArgv: ['--import', pathToFileURL(programPath('cli/demo/tether')).href],
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
       detached: true, // Ctrl-C is for the demo, which then ends its workers
     });

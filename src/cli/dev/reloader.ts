@@ -1,11 +1,10 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { basename, dirname, resolve, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { type FSWatcher, watch } from 'chokidar';
+import { programPath } from '../../run/package.ts';
 import { note, warn } from '../print/terminal.ts';
 
-const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
 const SETTLE_MS = 100;
 /** Editors' swap files and backups, and installed packages. */
 const NOISE = /^\.|~$|^node_modules$/;
@@ -68,7 +67,7 @@ export class Reloader {
   }
 
   async #replace(): Promise<boolean> {
-    const worker = fork(MAIN, ['worker', '--no-port'], {
+    const worker = fork(programPath('cli/main'), ['worker', '--no-port'], {
       env: this.#env,
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
     });

@@ -1,25 +1,22 @@
-import Table from 'cli-table3';
+import { loadStringWidth } from '../../run/libraries.cjs';
 import { paint } from './terminal.ts';
 
-const EDGES = ['top', 'bottom', 'left', 'right'].flatMap((edge) => [
-  edge,
-  `${edge}-mid`,
-  `${edge}-left`,
-  `${edge}-right`,
-]);
-const NO_LINES = { ...Object.fromEntries(EDGES.map((edge) => [edge, ''])), mid: '', 'mid-mid': '', middle: '  ' };
-
-/** Columns with no borders, which `grep` and `cut` can read. Cells must have been cleaned. */
+/** Columns with no borders, which `grep` and `cut` can read. Cells must have been cleaned, and be one line each. */
 export function formatTable(head: string[], rows: (string | number)[][]): string[] {
-  const table = new Table({
-    head: head.map((name) => paint('bold', name.toUpperCase())),
-    colAligns: head.map((_, column) => (typeof rows[0]?.[column] === 'number' ? 'right' : 'left')),
-    chars: NO_LINES,
-    style: { head: [], border: [], 'padding-left': 0, 'padding-right': 0 },
+  const lines = [head.map((name) => name.toUpperCase()), ...rows.map((row) => row.map(String))];
+  const widths = head.map((_, column) => lines.reduce((most, cells) => Math.max(most, widthOf(cells[column])), 0));
+  return lines.map((cells, line) => {
+    const padded = widths.map((width, column) => {
+      const cell = cells[column] ?? '';
+      const shown = line === 0 ? paint('bold', cell) : cell;
+      const padding = ' '.repeat(width - widthOf(cell));
+      return typeof rows[0]?.[column] === 'number' ? padding + shown : shown + padding;
+    });
+    return padded.join('  ').trimEnd();
   });
-  table.push(...rows);
-  return table
-    .toString()
-    .split('\n')
-    .map((line) => line.trimEnd());
+}
+
+/** In a terminal's columns. The library knows colours, emoji and wide characters, but is slow. */
+function widthOf(text = ''): number {
+  return /^[ -~]*$/.test(text) ? text.length : loadStringWidth()(text);
 }

@@ -1,13 +1,13 @@
-import { createRequire } from 'node:module';
 import { OpenApiGeneratorV31, type ResponseConfig, type RouteConfig } from '@asteasolutions/zod-to-openapi';
 import { z } from 'zod';
 import { formatBytes } from '../../run/limits.ts';
+import { PACKAGE_FOLDER, readManifest } from '../../run/package.ts';
 import { mostBodyBytes } from './body.ts';
 import { PATH_PARAM, type Route } from './route.ts';
 import { problemSchema } from './schemas.ts';
 
 export function describeApi(routes: Route[]): object {
-  const { version } = createRequire(import.meta.url)('../../../package.json');
+  const { version = '' } = readManifest(PACKAGE_FOLDER);
   const generator = new OpenApiGeneratorV31([
     {
       type: 'component',

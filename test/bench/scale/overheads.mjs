@@ -4,7 +4,7 @@ import { cpuMeter } from '../usage.mjs';
 
 // Node collects its garbage for a while after a burst of work.
 const [SETTLE_MS, IDLE_MS] = [15_000, 25_000];
-const LIBRARIES = ['commander', 'zod', 'ioredis', 'pino', 'dotenv', 'cli-table3'];
+const LIBRARIES = ['commander', 'zod', 'ioredis', 'pino', 'safe-stable-stringify'];
 
 export async function timeStarts(sites, repeat) {
   const site = sites.at(-1);
