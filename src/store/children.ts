@@ -16,6 +16,7 @@ import { Fenced } from './commit.ts';
 import { newUid } from './create.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { readJson } from './texts.ts';
 
 const START = script(
   'always',
@@ -107,7 +108,14 @@ export async function startChild(
   if (kind === 'refused') return { kind, message: rest[0] as string };
   if (kind !== 'ended') return { kind };
   const [status, reason, message, output, unresolved] = rest;
-  return { kind, status, reason, message, output: output ? JSON.parse(output) : null, unresolved } as ChildState;
+  return {
+    kind,
+    status,
+    reason,
+    message,
+    output: output ? await readJson(store, output) : null,
+    unresolved,
+  } as ChildState;
 }
 
 export function readChildren(store: Store, id: string): Promise<string[]> {

@@ -6,6 +6,7 @@ import { NO_TOTALS, type Totals } from '../run/run.ts';
 import type { Cap } from './caps.ts';
 import { pairs, script } from './script.ts';
 import type { Store } from './store.ts';
+import { readText } from './texts.ts';
 
 /** The right to act on a run. Every write is fenced on `id`, which is never issued twice. */
 export interface Claim {
@@ -224,7 +225,7 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
     counts: json('counts') ?? {},
     frozen: text('frozen') ? { ...(json('frozen') as Frozen), model: text('model') as string } : undefined,
     journal: { length, tip: text('tip') ?? '' },
-    open: open ? parseOpenStep(open) : undefined,
+    open: open ? await resolveOpenStep(store, open) : undefined,
     traceparent: text('traceparent'),
     rootUid: text('rootUid') ?? uid,
     caps: json('caps') ?? [],
@@ -234,10 +235,13 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
   };
 }
 
-export function parseOpenStep(flat: string[]): OpenStep | undefined {
+/** From the names and values of `step:<id>`. */
+export async function resolveOpenStep(store: Store, flat: string[]): Promise<OpenStep | undefined> {
   const fields = new Map(pairs(flat));
-  const reply = fields.get('reply');
-  if (!reply) return undefined;
+  if (!fields.has('reply')) return undefined;
+  for (const [name, value] of fields) {
+    if (name === 'reply' || name.startsWith('outcome:')) fields.set(name, await readText(store, value));
+  }
   const under = (prefix: string): [string, string][] =>
     [...fields].filter(([name]) => name.startsWith(prefix)).map(([name, value]) => [name.slice(prefix.length), value]);
   const marks = new Map<string, Marks>();
@@ -248,7 +252,7 @@ export function parseOpenStep(flat: string[]): OpenStep | undefined {
   for (const [callId, doubt] of under('doubt:')) mark(callId, { doubt });
   return {
     marks,
-    reply: JSON.parse(reply),
+    reply: JSON.parse(fields.get('reply') as string),
     outcomes: new Map(under('outcome:').map(([callId, outcome]) => [callId, JSON.parse(outcome)])),
     intents: new Map(under('intent:')),
     abandoned: fields.has('abandoned'),

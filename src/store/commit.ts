@@ -4,7 +4,8 @@ import { stringify } from '../run/json.ts';
 import type { Totals } from '../run/run.ts';
 import type { Claim, Frozen } from './claim.ts';
 import { script } from './script.ts';
-import type { Store } from './store.ts';
+import type { Argument, Store } from './store.ts';
+import { runWithTexts, TEXTS } from './texts.ts';
 
 /** What a step has changed in its run's record. */
 export interface Progress {
@@ -32,10 +33,11 @@ export interface Saved {
 
 const SAVE = script(
   'always',
-  /* lua */ `
+  /* lua */ `${TEXTS}
   local id, claim, runFields = ARGV[1], ARGV[2], tonumber(ARGV[3])
   local owner, cancel = unpack(redis.call('HMGET', P .. 'run:' .. id, 'owner', 'cancel'))
   if owner ~= claim then return 'fenced' end
+  for i = 5 + runFields, #ARGV, 2 do keepText('run:' .. id, ARGV[i]) end
   if runFields > 0 then redis.call('HSET', P .. 'run:' .. id, unpack(ARGV, 4, 3 + runFields)) end
   for i = 4 + runFields, #ARGV, 2 do redis.call('HSET', P .. 'step:' .. id, ARGV[i], ARGV[i + 1]) end
   return cancel and 'cancelled' or 'saved'`,
@@ -43,29 +45,43 @@ const SAVE = script(
 
 /** Opens the step: from here on, a crash does not ask the model again. */
 export function saveReply(store: Store, claim: Claim, reply: Reply, progress: Progress): Promise<Saved> {
-  return save(store, claim, [...progressFields(progress), 'open', 1], ['reply', stringify(reply)]);
+  return save(store, claim, [...progressFields(progress), 'open', 1], ['reply'], [stringify(reply)]);
 }
 
 export function saveOutcomes(store: Store, claim: Claim, outcomes: Map<string, CallOutcome>): Promise<Saved> {
-  const fields = [...outcomes].flatMap(([callId, outcome]) => [`outcome:${callId}`, stringify(outcome)]);
-  return save(store, claim, [], fields);
+  const names = [...outcomes.keys()].map((callId) => `outcome:${callId}`);
+  return save(store, claim, [], names, [...outcomes.values()].map(stringify));
 }
 
-async function save(store: Store, claim: Claim, runFields: (string | number)[], stepFields: string[]): Promise<Saved> {
-  const saved = await store.run(SAVE, claim.runId, claim.id, runFields.length, ...runFields, ...stepFields);
+/** `names` and `values` are those of the open step's fields. */
+async function save(
+  store: Store,
+  claim: Claim,
+  runFields: Argument[],
+  names: string[],
+  values: string[],
+): Promise<Saved> {
+  const saved = await runWithTexts(store, SAVE, values, (texts) => {
+    const all = [claim.runId, claim.id, runFields.length, ...runFields];
+    for (const [index, text] of texts.entries()) all.push(names[index] as string, text);
+    return all;
+  });
   if (saved === 'fenced') throw new Fenced();
   return { cancelled: saved === 'cancelled' };
 }
 
 const COMMIT = script(
   'always',
-  /* lua */ `
-  local id, claim, signals, next = ARGV[1], ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4])
+  /* lua */ `${TEXTS}
+  local id, claim, signals, next, output = ARGV[1], ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4]), ARGV[5]
   local run = load(id)
   if not run or run.owner ~= claim then return 'fenced' end
 
-  local fields = 5 + next.fields
-  if next.fields > 0 then redis.call('HSET', run.key, unpack(ARGV, 5, fields - 1)) end
+  local fields = 6 + next.fields
+  keepText('run:' .. id, output)
+  for i = fields, #ARGV do keepText('run:' .. id, ARGV[i]) end
+  if output ~= '' then redis.call('HSET', run.key, 'output', output) end
+  if next.fields > 0 then redis.call('HSET', run.key, unpack(ARGV, 6, fields - 1)) end
   run.steps = next.steps or run.steps
   if #ARGV >= fields then
     append(run, unpack(ARGV, fields))
@@ -122,11 +138,19 @@ export async function commitStep(
 ): Promise<Next> {
   const fields = progress ? progressFields(progress) : [];
   if (entries.length > 0) fields.push('tip', claim.id);
-  if (next.kind === 'end' && next.output !== undefined) fields.push('output', stringify(next.output));
   if (next.kind === 'end' && next.unresolved) fields.push('unresolved', next.unresolved);
 
   const control = stringify({ fields: fields.length, steps: progress?.totals.steps, ...transition(next, claim) });
-  const outcome = await store.run(COMMIT, claim.runId, claim.id, claim.signals, control, ...fields, ...entries);
+  const output = next.kind === 'end' && next.output !== undefined ? stringify(next.output) : '';
+  const outcome = await runWithTexts(store, COMMIT, [output, ...entries], ([output, ...entries]) => [
+    claim.runId,
+    claim.id,
+    claim.signals,
+    control,
+    output,
+    ...fields,
+    ...entries,
+  ]);
   if (outcome === 'fenced') throw new Fenced();
   return outcome === 'cancelled' ? { kind: 'end', status: 'cancelled', reason: 'cancelled' } : next;
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { LARGE_GOAL_CHARS, TAKE_UPLOAD, withUpload } from './uploads.ts';
+import { PIECE_BYTES, runWithTexts, TEXTS } from './texts.ts';
 
 export interface NewRun {
   id: string;
@@ -32,7 +32,7 @@ export interface Membership {
 
 const CREATE = script(
   'write',
-  /* lua */ `${TAKE_UPLOAD}
+  /* lua */ `${TEXTS}
   local id, uid, agent, goal, context, fingerprint, limits, traceparent, group, start, backlog, backlogUid, live = unpack(ARGV)
   local key = P .. 'run:' .. id
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')
@@ -45,7 +45,10 @@ const CREATE = script(
     if current ~= backlogUid or (state ~= 'running' and state ~= 'sampling') then return 'stopped' end
     if redis.call('HEXISTS', P .. 'purged:' .. backlog, string.match(id, '/(.*)')) == 1 then return 'exists' end
   end
-  if goal == '' then takeUpload(uid, id) end
+  if keepText('run:' .. id, goal) then
+    append({ id = id }, goal)
+    goal = ''
+  end
 
   if backlog then
     redis.call('HINCRBY', P .. 'backlog:' .. backlog, 'fed', 1)
@@ -72,18 +75,13 @@ export function newUid(): string {
 type Created = 'created' | 'exists' | 'conflict' | 'stopped';
 
 export function createRun(store: Store, run: NewRun): Promise<Created> {
-  const uid = newUid();
-  if (run.goal.length < LARGE_GOAL_CHARS) return create(store, uid, run);
-  return withUpload(store, uid, run.goal, () => create(store, uid, { ...run, goal: '' }));
-}
-
-function create(store: Store, uid: string, run: NewRun): Promise<Created> {
-  return store.run(
-    CREATE,
+  // The script could not put a note round a reference.
+  const text = run.goal.length > PIECE_BYTES ? `{"type":"goal","at":${Date.now()},"goal":${run.goal}}` : run.goal;
+  return runWithTexts(store, CREATE, [text], ([goal]) => [
     run.id,
-    uid,
+    newUid(),
     run.agent,
-    run.goal,
+    goal,
     run.context,
     run.fingerprint,
     JSON.stringify(run.limits),
@@ -91,7 +89,7 @@ function create(store: Store, uid: string, run: NewRun): Promise<Created> {
     run.group ?? '',
     run.start ? JSON.stringify({ ...run.start, message: describe(run.start) }) : '',
     ...(run.row ? [run.row.name, run.row.uid, run.row.live ? 1 : 0] : []),
-  );
+  ]);
 }
 
 function describe(start: Start): string {

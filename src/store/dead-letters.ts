@@ -3,6 +3,7 @@ import { DROP_LETTER, parsePayload } from './letters.ts';
 import { timeOfStamp } from './runs.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { isReference, readText } from './texts.ts';
 
 export interface DeadLetterFilter {
   agent?: string;
@@ -96,7 +97,10 @@ export async function findDeadLetter(
   { withPayload = false } = {},
 ): Promise<Stamped | undefined> {
   const row = await store.run<Row | null>(FIND, id, withPayload ? 1 : 0);
-  return row ? toLetter(row) : undefined;
+  if (!row) return undefined;
+  const [letter, payload] = [toLetter(row), row[7]];
+  if (payload && isReference(payload)) letter.payload = parsePayload(await readText(store, payload));
+  return letter;
 }
 
 const GROUPS = script(
@@ -131,7 +135,7 @@ export async function groupDeadLetters(store: Store): Promise<DeadLetterGroup[]>
 function toLetter([id, stamp, kind, agent, reason, message, preview, payload]: Row): Stamped {
   const letter: Stamped = { id, kind, agent, reason, message, failedAt: timeOfStamp(stamp), stamp };
   if (preview != null) letter.preview = preview;
-  if (payload != null) letter.payload = parsePayload(payload);
+  if (payload != null && !isReference(payload)) letter.payload = parsePayload(payload);
   return letter;
 }
 

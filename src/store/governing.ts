@@ -4,10 +4,11 @@ import { fingerprint, type Json, stringify } from '../run/json.ts';
 import type { Decision } from '../run/run.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { runWithTexts, TEXTS } from './texts.ts';
 
 const DECIDE = script(
   'always',
-  /* lua */ `
+  /* lua */ `${TEXTS}
   local id, operation, call, question, verdict, decision, outcome = unpack(ARGV)
   local run = load(id)
   if not run then return 'no_run' end
@@ -21,6 +22,7 @@ const DECIDE = script(
     return recorded == verdict and 'decided' or 'conflict'
   end
 
+  keepText('run:' .. id, outcome)
   remember(operation)
   decide(run, question, call, verdict, decision)
   local key = question == 'outcome_unknown' and redis.call('HGET', P .. 'step:' .. id, 'intent:' .. call)
@@ -49,7 +51,15 @@ export function decideCall(
   // Two decisions are the same if this is: who made them, and why, does not matter.
   const verdict = kind === 'happened' ? `${kind} ${fingerprint(result)}` : kind;
   const outcome = kind === 'happened' ? stringify({ result }) : '';
-  return store.run(DECIDE, id, crypto.randomUUID(), callId, question, verdict, stringify(decision), outcome);
+  return runWithTexts(store, DECIDE, [outcome], ([text]) => [
+    id,
+    crypto.randomUUID(),
+    callId,
+    question,
+    verdict,
+    stringify(decision),
+    text,
+  ]);
 }
 
 const CANCEL = script(
@@ -95,13 +105,14 @@ export async function isCancelled(store: Store, id: string): Promise<boolean> {
 
 const SEND = script(
   'write',
-  /* lua */ `
+  /* lua */ `${TEXTS}
   local id, operation, message = unpack(ARGV)
   local run = load(id)
   if not run or isResent(operation) then return end
   if run.parent and (hasEnded(run) or run.cancel) then return 'child' end
   if redis.call('HEXISTS', run.key, 'deleting') == 1 then return 'deleting' end
   needRoom()
+  keepText('run:' .. id, message)
   remember(operation)
   redis.call('RPUSH', P .. 'inbox:' .. id, message)
   redis.call('HINCRBY', run.key, 'unread', 1)
@@ -110,5 +121,5 @@ const SEND = script(
 );
 
 export async function sendMessage(store: Store, id: string, text: string): Promise<'child' | 'deleting' | null> {
-  return store.run(SEND, id, crypto.randomUUID(), stringify(userMessage(text)));
+  return runWithTexts(store, SEND, [stringify(userMessage(text))], ([message]) => [id, crypto.randomUUID(), message]);
 }

@@ -3,6 +3,7 @@ import { type Json, nestsTooDeep } from '../run/json.ts';
 import { LIMITS } from '../run/limits.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { DROP_TEXTS, readText, runWithTexts, TEXTS } from './texts.ts';
 
 /** Takes the hash's other fields after `reason`. Gives false if the letter is there already. */
 export const KEEP_LETTER = /* lua */ `
@@ -13,12 +14,13 @@ export const KEEP_LETTER = /* lua */ `
     return true
   end`;
 
-export const DROP_LETTER = /* lua */ `
+export const DROP_LETTER = /* lua */ `${DROP_TEXTS}
   local function dropLetter(id)
     local agent, reason = unpack(redis.call('HMGET', P .. 'letter:' .. id, 'agent', 'reason'))
     if not agent then return false end
     removeDeadLetter(id, agent, reason)
     redis.call('UNLINK', P .. 'letter:' .. id)
+    dropTexts('letter:' .. id)
     return true
   end`;
 
@@ -36,8 +38,9 @@ export interface RejectedGoal {
 
 const REJECT = script(
   'write',
-  /* lua */ `${KEEP_LETTER}
+  /* lua */ `${KEEP_LETTER}${TEXTS}
   local id, runId, agent, reason, message, payload, preview, webhook, body = unpack(ARGV)
+  keepText('letter:' .. id, payload)
   local isNew = keepLetter(id, 'goal', agent, reason, 'message', message, 'payload', payload, 'preview', preview, 'as', runId)
   if isNew and hasWebhooks() then queueWebhook(webhook, 'agent', agent, 'body', body) end`,
 );
@@ -48,7 +51,17 @@ export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void
   const kept = Buffer.from(start).subarray(0, LIMITS.storedResultBytes);
   const run = { id: runId, agent, status: 'rejected', reason, message };
   const body = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
-  await store.run(REJECT, id, runId, agent, reason, message, kept, previewOf(start), `msg_${id}`, body);
+  await runWithTexts(store, REJECT, [kept], ([text]) => [
+    id,
+    runId,
+    agent,
+    reason,
+    message,
+    text,
+    previewOf(start),
+    `msg_${id}`,
+    body,
+  ]);
 }
 
 export async function readRejectedGoal(
@@ -56,7 +69,7 @@ export async function readRejectedGoal(
   id: string,
 ): Promise<Pick<RejectedGoal, 'runId' | 'payload'> | undefined> {
   const [runId, payload] = await store.send((redis) => redis.hmget(store.key(`letter:${id}`), 'as', 'payload'));
-  return runId ? { runId, payload: payload ?? '' } : undefined;
+  return runId ? { runId, payload: await readText(store, payload ?? '') } : undefined;
 }
 
 /** The JSON in `text`, or else the text itself, as also when it nests too deep to be written out again. */

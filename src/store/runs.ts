@@ -1,10 +1,12 @@
 /** Reading runs. */
 import type { OpenStep } from '../run/journal.ts';
 import { NO_TOTALS, type Page, type PendingCall, type Reason, type Run, type Status, type Totals } from '../run/run.ts';
-import { parseOpenStep } from './claim.ts';
+import { resolveOpenStep } from './claim.ts';
 import { RUN_ROW, type RunRow } from './machine/run-row.ts';
+import { readInPages } from './pages.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { readJson, resolveEach } from './texts.ts';
 
 type Text = string | null;
 
@@ -12,10 +14,10 @@ const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`);
 
 export async function readRun(store: Store, id: string): Promise<Run | undefined> {
   const row = await store.run<Text>(GET, id);
-  return row ? toRun(id, row) : undefined;
+  return row ? toRun(store, id, row) : undefined;
 }
 
-export function toRun(id: string, json: string): Run {
+export async function toRun(store: Store, id: string, json: string): Promise<Run> {
   const row: RunRow = JSON.parse(json);
   const { agent, status, reason, message, order, updated, totals, output, childrenUsd, group, pending = [] } = row;
   const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
@@ -26,7 +28,7 @@ export function toRun(id: string, json: string): Run {
     status: status as Status,
     reason: (reason as Reason) || null,
     message: message || null,
-    output: output ? JSON.parse(output) : null,
+    output: output ? await readJson(store, output) : null,
     unresolved: row.unresolved ?? null,
     pending: pending
       .map((call): PendingCall & { order: number } => JSON.parse(call))
@@ -100,19 +102,11 @@ export async function listRuns(
   return { items, cursor: found.length > limit ? String(page.at(-1)?.[1]) : null };
 }
 
-const [FIRST_READ, LONGEST_READ, BYTES_A_READ] = [32, 300, 2 ** 21];
-
-/** Entries `from` up to, but not including, `to`; in pages sized by the last, so that a long journal never holds Redis up. */
+/** Entries `from` up to, but not including, `to`. */
 export async function readJournal(store: Store, id: string, from: number, to: number): Promise<Buffer[]> {
-  const entries: Buffer[] = [];
-  for (let start = from, count = FIRST_READ; start < to; ) {
-    const end = Math.min(start + count, to);
-    const page = await store.send((redis) => redis.lrangeBuffer(store.key(`journal:${id}`), start, end - 1));
-    entries.push(...page);
-    const bytes = page.reduce((total, { length }) => total + length, 1);
-    [start, count] = [end, Math.min(Math.ceil((count * BYTES_A_READ) / bytes), LONGEST_READ)];
-  }
-  return entries;
+  const read = (start: number, end: number): Promise<Buffer[]> =>
+    store.send((redis) => redis.lrangeBuffer(store.key(`journal:${id}`), start, end - 1));
+  return resolveEach(store, await readInPages(from, to, read, ({ length }) => length));
 }
 
 const HEAD = script(
@@ -133,7 +127,13 @@ export interface Head extends Pick<Run, 'status' | 'reason' | 'steps'> {
 export async function readHead(store: Store, id: string): Promise<Head | undefined> {
   const row = await store.run<[Status, Reason, number, number, string[]] | null>(HEAD, id);
   return row
-    ? { status: row[0], reason: row[1] || null, steps: row[2], length: row[3], open: parseOpenStep(row[4]) }
+    ? {
+        status: row[0],
+        reason: row[1] || null,
+        steps: row[2],
+        length: row[3],
+        open: await resolveOpenStep(store, row[4]),
+      }
     : undefined;
 }
 
@@ -159,19 +159,27 @@ const ENDINGS = script(
   return rows`,
 );
 
-/** Where each of many runs stands, in one round trip. */
+type EndingRow = [Status, Reason, message: string, totals: Text, output: Text, childrenUsd: Text];
+
+/** Where each of many runs stands. */
 export async function readEndings(store: Store, ids: string[]): Promise<(Ending | undefined)[]> {
-  const rows = await store.run<([Status, Reason, string, Text, Text, Text] | null)[]>(ENDINGS, ...ids);
-  return rows.map((row) => {
+  const read = (start: number, end: number): Promise<(EndingRow | null)[]> =>
+    store.run(ENDINGS, ...ids.slice(start, end));
+  const rows = await readInPages(0, ids.length, read, (row) => row?.[4]?.length);
+  const outputs = await resolveEach(
+    store,
+    rows.map((row) => row?.[4] ?? null),
+  );
+  return rows.map((row, index) => {
     if (!row) return undefined;
-    const [status, reason, message, totals, output, childrenUsd] = row;
+    const [status, reason, message, totals, , childrenUsd] = row;
     const { costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
     return {
       status,
       reason: reason || null,
       message: message || null,
       costUsd: withChildren(costUsd, childrenUsd),
-      output: output && JSON.parse(output),
+      output: JSON.parse(outputs[index] ?? 'null'),
     };
   });
 }

@@ -25,7 +25,7 @@ export interface StepJob {
   step: number;
 }
 
-type Argument = string | number | Buffer;
+export type Argument = string | number | Buffer;
 type JobRequest = [agent: string, jobId: string, run: string, step: number, priority: number, delay: number];
 
 const QUIT_MS = 2000;

@@ -3,6 +3,7 @@ import { DROP_LETTER, KEEP_LETTER, previewOf } from './letters.ts';
 import { toRun } from './runs.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { readText, runWithTexts, TEXTS } from './texts.ts';
 
 export interface Delivery {
   /** The same at every attempt. */
@@ -46,13 +47,15 @@ export async function leaseWebhooks(
   leaseMs: number,
 ): Promise<{ deliveries: Delivery[]; nextInMs: number | null }> {
   const [rows, nextInMs] = await store.run<[Row[], number | null]>(LEASE, most, leaseMs);
-  const deliveries = rows.map(([id, attempt, ageMs, body, type, sequence, runId, row]) => ({
+  const deliveries = rows.map(async ([id, attempt, ageMs, body, type, sequence, runId, row]) => ({
     id,
     attempt,
     ageMs,
-    body: body ?? JSON.stringify({ type, sequence: Number(sequence), run: toRun(runId, row) }),
+    body: body
+      ? await readText(store, body)
+      : JSON.stringify({ type, sequence: Number(sequence), run: await toRun(store, runId, row) }),
   }));
-  return { deliveries, nextInMs };
+  return { deliveries: await Promise.all(deliveries), nextInMs };
 }
 
 const POSTPONE = script(
@@ -83,10 +86,11 @@ export async function markDelivered(store: Store, { id }: Delivery): Promise<voi
 
 const GIVE_UP = script(
   'always',
-  /* lua */ `${KEEP_LETTER}
+  /* lua */ `${KEEP_LETTER}${TEXTS}
   local id, attempt, message, body, preview = unpack(ARGV)
   local latest, agent, run = unpack(redis.call('HMGET', P .. 'webhook:' .. id, 'attempt', 'agent', 'run'))
   if latest ~= attempt then return end
+  if run then keepText('run:' .. run, body) end -- no other is large
   keepLetter(id, 'webhook', agent, 'webhook_failed', 'message', message, 'payload', body, 'preview', preview)
   if run then redis.call('HSET', P .. 'letter:' .. id, 'run', run) end
   redis.call('ZREM', P .. 'outbox', id)
@@ -94,7 +98,7 @@ const GIVE_UP = script(
 );
 
 export async function deadLetterWebhook(store: Store, { id, attempt, body }: Delivery, message: string): Promise<void> {
-  await store.run(GIVE_UP, id, attempt, message, body, previewOf(body));
+  await runWithTexts(store, GIVE_UP, [body], ([text]) => [id, attempt, message, text, previewOf(body)]);
 }
 
 const REQUEUE = script(

@@ -6,6 +6,7 @@ import type { Claim } from './claim.ts';
 import { Fenced, type Saved } from './commit.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
+import { readJson, runWithTexts, TEXTS } from './texts.ts';
 
 const BEGIN = script(
   'always',
@@ -54,7 +55,7 @@ type Answer =
   | ['done', number, string | null, string | null];
 
 export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
-  const state = readState(await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs));
+  const state = await readState(store, await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs));
   // A call that may run again loses nothing with its intent.
   if (state.kind !== 'go' || write.rerunMs > 0 || !store.durability) return state;
   if (await store.durability.confirm({ key: store.key(`write:${write.key}`), claimId: claim.id })) return state;
@@ -65,11 +66,11 @@ export async function beginWrite(store: Store, claim: Claim, write: Write): Prom
 
 /** Only looks: without its last argument, the script begins nothing. */
 export async function findWrite(store: Store, claim: Claim, write: Write): Promise<DoneWrite | undefined> {
-  const state = readState(await store.run<Answer>(BEGIN, ...identify(claim, write)));
+  const state = await readState(store, await store.run<Answer>(BEGIN, ...identify(claim, write)));
   return state.kind === 'done' ? state : undefined;
 }
 
-function readState(answer: Answer): WriteState {
+async function readState(store: Store, answer: Answer): Promise<WriteState> {
   switch (answer[0]) {
     case 'fenced':
       throw new Fenced();
@@ -86,7 +87,7 @@ function readState(answer: Answer): WriteState {
         kind,
         byThisCall: byThisCall === 1,
         input: input && JSON.parse(input),
-        outcome: outcome ? JSON.parse(outcome) : undefined,
+        outcome: outcome ? await readJson(store, outcome) : undefined,
       };
     }
   }
@@ -95,7 +96,7 @@ function readState(answer: Answer): WriteState {
 // Not fenced: a worker that has lost its run may hold the only record of what happened.
 const END = script(
   'always',
-  /* lua */ `
+  /* lua */ `${TEXTS}
   local id, claim, call, key, shared, input, uid, happened, outcome, late = unpack(ARGV)
   local entry = P .. 'write:' .. key
   local state, byRun, byUid, byCall, byClaim = unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim'))
@@ -108,6 +109,7 @@ const END = script(
     return
   end
 
+  keepText('run:' .. run.id, outcome)
   call = byCall or call
   if happened == '1' then
     redis.call('HSET', entry, 'state', 'done', 'run', run.id, 'uid', run.uid, 'call', call, 'at', now(), 'input', input, 'outcome', outcome)
@@ -126,9 +128,14 @@ export async function endWrite(
   outcome: CallOutcome,
   late = false,
 ): Promise<Saved & { stands: CallOutcome }> {
-  const fields = [claim.uid, outcome.error ? 0 : 1, stringify(outcome), late ? 1 : 0];
-  const [state, earlier] = (await store.run<[string, string?] | null>(END, ...identify(claim, write), ...fields)) ?? [];
-  return { cancelled: state === 'cancelled', stands: earlier ? JSON.parse(earlier) : outcome };
+  const ended: [state: string, earlier?: string] | null = await runWithTexts(
+    store,
+    END,
+    [stringify(outcome)],
+    ([text]) => [...identify(claim, write), claim.uid, outcome.error ? 0 : 1, text, late ? 1 : 0],
+  );
+  const [state, earlier] = ended ?? [];
+  return { cancelled: state === 'cancelled', stands: earlier ? await readJson(store, earlier) : outcome };
 }
 
 const FORGET = script(

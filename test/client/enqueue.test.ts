@@ -92,12 +92,12 @@ test('a producer never loads the SDK, needs no key, and exits once it has closed
 test('a large goal is stored whole, for good and once', async () => {
   const fleet = await open(0);
   const { redis, key } = fleet.store;
-  const goal = { agent: 'helper', id: 'large', goal: '"é" '.repeat(100_000) };
+  const goal = { agent: 'helper', id: 'large', goal: '"é" '.repeat(300_000) };
 
   expect(await fleet.enqueue(goal)).toMatchObject({ created: true });
   expect(await fleet.enqueue(goal)).toMatchObject({ created: false });
 
   expect((await fleet.timeline('large')).events).toMatchObject([{ id: 0, type: 'goal', goal: goal.goal }]);
-  expect(await redis.pttl(key('journal:large'))).toBe(-1);
-  expect(await redis.keys(key('upload:*'))).toEqual([]);
+  const texts = await redis.keys(key('text:*'));
+  expect(await Promise.all(texts.map((text) => redis.pttl(text)))).toEqual([-1]);
 });

@@ -219,7 +219,7 @@ export class Backlogs {
         `The backlog "${name}" is cancelled, but a worker has yet to settle its calls in flight: try again then.`,
       );
     }
-    await deleteBacklog(this.#store, name, rowRunId(record, ''));
+    await deleteBacklog(this.#store, record);
   }
 
   async #load(options: BacklogOptions): Promise<{ name: string; steering: Omit<Steering, 'state'> }> {

@@ -22,7 +22,7 @@ export async function loadRows(store: Store, name: string, recipe: Recipe, sourc
   const [rows, order] = [new Staging(store), new Staging(store)];
   const stage = async (chunk: Checked[]): Promise<void> => {
     const fresh = existing ? await newOrChanged(store, existing, chunk) : chunk;
-    await rows.add(fresh.flatMap(({ id, json }) => [id, json]));
+    await rows.addRows(fresh);
     if (existing) await order.add(chunk.map(({ id }) => id));
   };
 
@@ -40,7 +40,7 @@ export async function loadRows(store: Store, name: string, recipe: Recipe, sourc
       );
     }
     await noteFindings(store, backlog, { columns: JSON.stringify(checker.columns) }, { always: true });
-    await admitRows(store, name, rows);
+    await admitRows(store, backlog, rows);
     if (!existing) return;
 
     // The export follows the latest file, and then has the rows that are no longer in it.

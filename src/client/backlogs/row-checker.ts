@@ -19,7 +19,7 @@ export interface Source {
 
 const MOST_ID_CHARS = 180;
 const MADE_ID_CHARS = 16;
-const STAGED_CHARS_AT_ONCE = 4_000_000;
+const STAGED_CHARS_AT_ONCE = 1_000_000;
 
 export interface Checked {
   id: string;

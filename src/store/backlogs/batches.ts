@@ -14,6 +14,7 @@ import type { Claim, Frozen } from '../claim.ts';
 import { Fenced } from '../commit.ts';
 import { script } from '../script.ts';
 import type { Store } from '../store.ts';
+import { DROP_TEXTS, PIECE_BYTES, readTexts, runWithTexts, TEXTS } from '../texts.ts';
 
 export interface OpenBatch {
   id: string;
@@ -35,13 +36,20 @@ export interface PooledRequest {
   frozen: Frozen;
 }
 
+const DROP_BODY = /* lua */ `${DROP_TEXTS}
+  local function dropBody(name, request)
+    redis.call('HDEL', P .. 'requests:' .. name, request)
+    dropTexts('request:' .. request)
+  end`;
+
 const POOL = script(
   'always',
-  /* lua */ `
+  /* lua */ `${TEXTS}
   local id, claim, request, name, body, tokens, frozen, model = unpack(ARGV)
   local run = load(id)
   if not run or run.owner ~= claim then return 0 end
   if redis.call('HGET', run.key, 'request') == request then return 1 end
+  keepText('request:' .. request, body)
   -- The reservation now belongs to the batch, and the reply will be bound to this prompt whatever is deployed.
   redis.call('HDEL', run.key, 'reservation', 'answer')
   redis.call('HSET', run.key, 'request', request, 'asked', tokens, 'frozen', frozen, 'model', model, 'row:batched', 1)
@@ -53,20 +61,35 @@ const POOL = script(
 
 export async function poolRequest(store: Store, claim: Claim, request: PooledRequest): Promise<void> {
   const { model, ...frozen } = request.frozen;
-  const fields = [request.id, request.backlog, request.body, request.maxTokens, JSON.stringify(frozen), model];
-  if (!(await store.run(POOL, claim.runId, claim.id, ...fields))) throw new Fenced();
+  const { id, backlog, body, maxTokens } = request;
+  const pooled = await runWithTexts(store, POOL, [body], ([text]) => [
+    claim.runId,
+    claim.id,
+    id,
+    backlog,
+    text,
+    maxTokens,
+    JSON.stringify(frozen),
+    model,
+  ]);
+  if (!pooled) throw new Fenced();
 }
 
 const GATHER = script(
   'always',
-  /* lua */ `
+  /* lua */ `${TEXTS}${DROP_BODY}
   local name, id, mostCount, mostBytes = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+  local function bytesOf(request)
+    local reference = redis.call('SRANDMEMBER', P .. 'texts:request:' .. request)
+    return reference and referencedBytes(reference) or redis.call('HSTRLEN', P .. 'requests:' .. name, request)
+  end
+
   local stored = redis.call('HGET', P .. 'batches:' .. name, id)
   local batch = stored and cjson.decode(stored) or { id = id, state = 'gathering', at = now(), count = 0, bytes = 0 }
   local more = batch.state == 'gathering'
   for _ = 1, 1000 do
     local request = more and redis.call('LINDEX', P .. 'pool:' .. name, 0)
-    local bytes = request and redis.call('HSTRLEN', P .. 'requests:' .. name, request) + 100
+    local bytes = request and bytesOf(request) + 100
     more = request and (batch.count == 0 or (batch.count < mostCount and batch.bytes + bytes <= mostBytes))
     if not more then break end
 
@@ -77,7 +100,7 @@ const GATHER = script(
       batch.count, batch.bytes = batch.count + 1, batch.bytes + bytes
     else -- its run has been cancelled
       settle(request, 0, 0)
-      redis.call('HDEL', P .. 'requests:' .. name, request)
+      dropBody(name, request)
     end
   end
   if batch.count > 0 then redis.call('HSET', P .. 'batches:' .. name, id, cjson.encode(batch)) end
@@ -161,19 +184,21 @@ export async function* membersOf(store: Store, { id, count }: OpenBatch): AsyncG
 }
 
 export function readBodies(store: Store, name: string, ids: string[]): Promise<(string | null)[]> {
-  return store.send((redis) => redis.hmget(store.key(`requests:${name}`), ...ids));
+  return readTexts(store, `requests:${name}`, ids);
 }
 
+const DROP_BODIES = script('always', /* lua */ `${DROP_BODY} for i = 2, #ARGV do dropBody(ARGV[1], ARGV[i]) end`);
+
 export async function dropBodies(store: Store, name: string, ids: string[]): Promise<void> {
-  await store.send((redis) => redis.hdel(store.key(`requests:${name}`), ...ids));
+  await store.run(DROP_BODIES, name, ...ids);
 }
 
 const DELIVER = script(
   'always',
-  /* lua */ `${SETTLE_CALL}
+  /* lua */ `${SETTLE_CALL}${DROP_BODY}
   for i = 2, #ARGV, 3 do
     local request, settlement, answer = ARGV[i], ARGV[i + 1], ARGV[i + 2]
-    redis.call('HDEL', P .. 'requests:' .. ARGV[1], request)
+    dropBody(ARGV[1], request)
     local reservation = settlement == '' and settle(request, 0, math.huge) or settlement ~= '' and settleCall(request, settlement)
     local run = reservation and load(reservation.run)
     if run and redis.call('HGET', run.key, 'request') == request then
@@ -192,12 +217,16 @@ export interface Delivery {
 
 /** Settles each request, and wakes its run if that still waits for it. One that is already settled is passed over. */
 export async function deliver(store: Store, name: string, deliveries: Delivery[]): Promise<void> {
-  const fields = deliveries.flatMap(({ request, settlement, answer }) => [
-    request,
-    settlement ? encodeSettlement(settlement) : '',
-    stringify(answer),
-  ]);
-  if (fields.length > 0) await store.run(DELIVER, name, ...fields);
+  const fields: string[] = [];
+  let chars = 0;
+  for (const [index, { request, settlement, answer }] of deliveries.entries()) {
+    const json = stringify(answer);
+    fields.push(request, settlement ? encodeSettlement(settlement) : '', json);
+    chars += json.length;
+    if (chars < PIECE_BYTES && index < deliveries.length - 1) continue;
+    await store.run(DELIVER, name, ...fields.splice(0));
+    chars = 0;
+  }
 }
 
 export async function closeBatch(store: Store, name: string, { id }: OpenBatch): Promise<void> {

@@ -1,9 +1,10 @@
 /** A backlog's rows: in through a staging list, so that a bad file adds none, and out in order. */
-import type { Row } from '../../run/backlog.ts';
+import { type Row, rowRunId } from '../../run/backlog.ts';
 import { stringify } from '../../run/json.ts';
 import { DELETE_RUN } from '../retention.ts';
 import { script } from '../script.ts';
-import type { Store } from '../store.ts';
+import type { Argument, Store } from '../store.ts';
+import { readTexts, TEXTS, Uploads } from '../texts.ts';
 import type { BacklogRecord } from './record.ts';
 
 const STAGED_FOR_SECONDS = 3600;
@@ -20,9 +21,7 @@ export async function readRows(
   { name, columns }: BacklogRecord,
   ids: string[],
 ): Promise<(Row | undefined)[]> {
-  if (ids.length === 0) return [];
-  const stored = await store.send((redis) => redis.hmget(store.key(`rows:${name}`), ...ids));
-  return stored.map((json) => {
+  return (await readTexts(store, `rows:${name}`, ids)).map((json) => {
     const cells = json === null ? undefined : JSON.parse(json);
     return Array.isArray(cells) ? Object.fromEntries(cells.map((cell, index) => [columns[index], cell])) : cells;
   });
@@ -43,20 +42,28 @@ export class Staging {
   readonly key: string;
   length = 0;
   readonly #store: Store;
+  readonly #uploads: Uploads;
 
   constructor(store: Store) {
     this.#store = store;
+    this.#uploads = new Uploads(store, STAGE);
     this.key = store.key(`staged:${crypto.randomUUID()}`);
   }
 
-  async add(entries: string[]): Promise<void> {
+  /** Each id is followed by its row. */
+  async addRows(rows: { id: string; json: string }[]): Promise<void> {
+    const texts = await this.#uploads.put(rows.map(({ json }) => json));
+    await this.add(rows.flatMap(({ id }, index) => [id, texts[index] as Argument]));
+  }
+
+  async add(entries: Argument[]): Promise<void> {
     if (entries.length === 0) return;
     await this.#store.run(STAGE, this.key, this.length, STAGED_FOR_SECONDS, ...entries);
     this.length += entries.length;
   }
 
   async discard(): Promise<void> {
-    await this.#store.redis.unlink(this.key).catch(() => {});
+    await Promise.allSettled([this.#store.redis.unlink(this.key), this.#uploads.discard()]);
   }
 }
 
@@ -72,8 +79,8 @@ const STAGE = script(
 
 const ADMIT = script(
   'write',
-  /* lua */ `
-  local name, staged = unpack(ARGV)
+  /* lua */ `${TEXTS}
+  local name, staged, runPrefix = unpack(ARGV)
   if redis.call('EXISTS', P .. 'backlog:' .. name) == 0 then return 0 end
   local added, bytes = {}, 0
   -- Redis serves nobody else meanwhile. With 500 bytes added for each row, this is under 600 of them.
@@ -82,6 +89,7 @@ const ADMIT = script(
     if not entry then break end
     bytes = bytes + #entry[2] + 500
     local isPurged = redis.call('HEXISTS', P .. 'purged:' .. name, entry[1]) == 1
+    if not isPurged then keepText('run:' .. runPrefix .. entry[1], entry[2]) end
     if not isPurged and redis.call('HSET', P .. 'rows:' .. name, entry[1], entry[2]) == 1 then added[#added + 1] = entry[1] end
   end
   if #added > 0 then
@@ -93,8 +101,8 @@ const ADMIT = script(
 );
 
 /** Moves staged ids and rows, which alternate, into the backlog. */
-export async function admitRows(store: Store, name: string, staged: Staging): Promise<void> {
-  while ((await store.run<number>(ADMIT, name, staged.key)) > 0);
+export async function admitRows(store: Store, backlog: BacklogRecord, staged: Staging): Promise<void> {
+  while ((await store.run<number>(ADMIT, backlog.name, staged.key, rowRunId(backlog, ''))) > 0);
 }
 
 // Not if another process has added rows meanwhile, which this order would leave out.
@@ -143,6 +151,7 @@ const REMOVE = script(
   for _, id in ipairs(redis.call('LRANGE', P .. 'order:' .. name, 0, share - 1)) do
     local run = load(runPrefix .. id)
     if run and not delete(run) then break end
+    dropTexts('run:' .. runPrefix .. id) -- a row has them before it has its run
     redis.call('LPOP', P .. 'order:' .. name)
   end
   if redis.call('EXISTS', P .. 'order:' .. name) == 1 then return 1 end
@@ -156,6 +165,6 @@ const REMOVE = script(
 );
 
 /** Deletes a backlog, none of whose runs may be open, with its rows and runs. */
-export async function deleteBacklog(store: Store, name: string, runPrefix: string): Promise<void> {
-  while (await store.run(REMOVE, name, runPrefix));
+export async function deleteBacklog(store: Store, backlog: BacklogRecord): Promise<void> {
+  while (await store.run(REMOVE, backlog.name, rowRunId(backlog, '')));
 }

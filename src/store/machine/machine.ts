@@ -43,7 +43,7 @@ import { RUN_ROW } from './run-row.ts';
  *   operation:<id>                  a client's command that has been applied, for a minute
  *   format, clock, lease:<chore>    the storage format, the last stamp given out, and who does a chore
  *
- * `caps.ts`, `children.ts`, `lines.ts`, `schedules.ts`, `pacing.ts`, `tool-limits.ts`, `uploads.ts` and `backlogs/` list
+ * `caps.ts`, `children.ts`, `lines.ts`, `schedules.ts`, `pacing.ts`, `tool-limits.ts`, `texts.ts` and `backlogs/` list
  * their own keys.
  *
  * Channels: `status:<id>` when a run waits or ends, `journal:<id>` when its journal grows, `cancels`, `outbox` and `tended`.
@@ -164,7 +164,7 @@ ${LINES}
 local function create(run, goal, context, priority, delay)
   run.key, run.order, run.turn, run.steps = P .. 'run:' .. run.id, stamp(), 0, 0
   redis.call('HSET', run.key, 'uid', run.uid, 'agent', run.agent, 'order', run.order, 'context', context)
-  if goal ~= '' then note(run, 'goal', ',"goal":' .. goal) end -- or else it was uploaded
+  if goal ~= '' then note(run, 'goal', ',"goal":' .. goal) end -- or else its note is there
   if not delay then return lineUp(run, priority) end
   setStatus(run, 'waiting', 'delayed', delay.message)
   nameJob(run, priority, delay.due)

@@ -1,7 +1,7 @@
 // Keys that a fleet at rest keeps without an expiry, by the first part of their names. Any other is left over.
 const KEPT = new Set(
   `run journal writes write verdicts runs counts ended dead dead-groups clock format prompts prompts-served workers holds
-   hold-causes pace meters cap replies backlog backlogs rows order children group-windows`.split(/\s+/),
+   hold-causes pace meters cap replies backlog backlogs rows order children group-windows text texts`.split(/\s+/),
 );
 const JOB_STATES = ['waiting', 'prioritized', 'delayed', 'active', 'failed'];
 

@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { crc32 } from 'node:zlib';
 import { defineAgent, defineTool, subagent } from 'stepherd';
 import { z } from 'zod';
 import { effectOf } from './ledger.mjs';
@@ -48,8 +49,10 @@ export function agentsOf(version, { ledger, folder, lockMs }) {
         if (effect !== 'read')
           ledger.write({ event: effect, effect: effectOf(runId, name, input), key, callId, by, large });
         await (misdeed ? misbehave(misdeed, name, runId) : sleep(2));
-        return n;
+        // Now and then, a result that is stored in pieces.
+        return { n, bulk: crc32(runId + callId) % 1000 === 0 ? 'bulk'.repeat(300_000) : undefined };
       },
+      toModel: (result) => result.n ?? result,
       ...more,
     });
 

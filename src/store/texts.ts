@@ -1,0 +1,151 @@
+/**
+ * Lua takes several milliseconds a megabyte each time that it touches a text, and Redis serves nobody meanwhile. So a
+ * large text travels in pieces, and what scripts store and return in its place is a reference, `@<uuid>/<bytes>`.
+ *
+ *   text:<reference>  list  the pieces; it expires unless a script keeps it
+ *   texts:<owner>     set   the references that go when their owner does: `run:<id>`, `letter:<id>` or `request:<id>`
+ */
+import { StepherdError } from '../run/errors.ts';
+import { readInPages } from './pages.ts';
+import { type Script, script } from './script.ts';
+import type { Argument, Store } from './store.ts';
+
+type Text = string | Buffer;
+type Each<Texts> = { [Index in keyof Texts]: Text };
+
+export const PIECE_BYTES = 2 ** 20;
+const UNKEPT_MS = 24 * 3_600_000;
+const LONGEST_REFERENCE = 50;
+
+/** Lua. `keepText` can fail, so it comes before a script's other writes. */
+export const TEXTS = /* lua */ `
+  local function referencedBytes(text)
+    return #text <= ${LONGEST_REFERENCE} and tonumber(string.match(text, '^@[%x-]+/(%d+)$'))
+  end
+
+  local function keepText(owner, text)
+    local bytes = referencedBytes(text)
+    if not bytes then return false end
+    if redis.call('LLEN', P .. 'text:' .. text) < bytes / ${PIECE_BYTES} then error(redis.error_reply('a text was lost on its way')) end
+    redis.call('PERSIST', P .. 'text:' .. text)
+    redis.call('SADD', P .. 'texts:' .. owner, text)
+    return true
+  end`;
+
+export const DROP_TEXTS = /* lua */ `
+  local function dropTexts(owner)
+    for _, text in ipairs(redis.call('SPOP', P .. 'texts:' .. owner, 1e9)) do redis.call('UNLINK', P .. 'text:' .. text) end
+  end`;
+
+/** Runs a script with `texts` among its arguments, as references where together they would be more than a piece. */
+export function runWithTexts<Result, Texts extends Text[]>(
+  store: Store,
+  lua: Script,
+  texts: [...Texts],
+  toArguments: (texts: Each<Texts>) => Argument[],
+): Promise<Result> {
+  const run = (given: Text[]): Promise<Result> => store.run(lua, ...toArguments(given as Each<Texts>));
+  const mostEach = PIECE_BYTES / texts.length;
+  if (texts.every((text) => goesWhole(text, mostEach))) return run(texts);
+  const uploads = new Uploads(store, lua);
+  return uploads
+    .put(texts, mostEach)
+    .then(run)
+    .finally(() => uploads.discard());
+}
+
+// Text that only looks like a reference must never be read as one.
+function goesWhole(text: Text, most: number): boolean {
+  return text.length <= most && !isReference(text);
+}
+
+export function isReference(text: Text): boolean {
+  return text.length <= LONGEST_REFERENCE && /^@[\da-f-]+\/\d+$/i.test(text.toString());
+}
+
+const ADD_PIECE = /* lua */ `
+  local text = P .. 'text:' .. ARGV[1]
+  if redis.call('LLEN', text) == tonumber(ARGV[2]) then redis.call('RPUSH', text, ARGV[3]) end
+  if ARGV[2] == '0' then redis.call('PEXPIRE', text, ${UNKEPT_MS}) end`;
+const ADD_WITH_ROOM = script('write', ADD_PIECE);
+const ADD_ALWAYS = script('always', ADD_PIECE);
+
+const DISCARD = script(
+  'always',
+  /* lua */ `
+  local text = P .. 'text:' .. ARGV[1]
+  if redis.call('PTTL', text) >= 0 then redis.call('UNLINK', text) end`,
+);
+
+/** Texts on their way to a script. A full Redis takes them only if it would run that script. */
+export class Uploads {
+  readonly #store: Store;
+  readonly #add: Script;
+  readonly #references: string[] = [];
+
+  constructor(store: Store, { access }: Script) {
+    this.#store = store;
+    this.#add = access === 'always' ? ADD_ALWAYS : ADD_WITH_ROOM;
+  }
+
+  async put(texts: Text[], mostEach = PIECE_BYTES): Promise<Text[]> {
+    const given: Text[] = [];
+    for (const text of texts) given.push(goesWhole(text, mostEach) ? text : await this.#upload(Buffer.from(text)));
+    return given;
+  }
+
+  /** Deletes those that no script has kept. */
+  async discard(): Promise<void> {
+    await Promise.allSettled(this.#references.map((reference) => this.#store.run(DISCARD, reference)));
+  }
+
+  async #upload(bytes: Buffer): Promise<string> {
+    const reference = `@${crypto.randomUUID()}/${bytes.length}`;
+    this.#references.push(reference);
+    for (let piece = 0; piece * PIECE_BYTES < bytes.length; piece += 1) {
+      await this.#store.run(
+        this.#add,
+        reference,
+        piece,
+        bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES),
+      );
+    }
+    return reference;
+  }
+}
+
+/** The text that a stored value is, or refers to. */
+export async function readText(store: Store, stored: string): Promise<string> {
+  return isReference(stored) ? (await readPieces(store, stored)).toString() : stored;
+}
+
+export async function readJson<Value>(store: Store, stored: string): Promise<Value> {
+  return JSON.parse(await readText(store, stored));
+}
+
+/** Fields of a hash, each of which may be large or a reference. */
+export async function readTexts(store: Store, hash: string, fields: string[]): Promise<(string | null)[]> {
+  const read = (start: number, end: number): Promise<(string | null)[]> =>
+    store.send((redis) => redis.hmget(store.key(hash), ...fields.slice(start, end)));
+  return resolveEach(store, await readInPages(0, fields.length, read, (text) => text?.length));
+}
+
+/** Replaces each reference with its text, in place. */
+export async function resolveEach<Stored extends Text | null>(store: Store, values: Stored[]): Promise<Stored[]> {
+  for (const [index, value] of values.entries()) {
+    if (!value || !isReference(value)) continue;
+    const bytes = await readPieces(store, value.toString());
+    values[index] = (typeof value === 'string' ? bytes.toString() : bytes) as Stored;
+  }
+  return values;
+}
+
+async function readPieces(store: Store, reference: string): Promise<Buffer> {
+  const pieces: Buffer[] = [];
+  while (pieces.length * PIECE_BYTES < Number(reference.split('/')[1])) {
+    const piece = await store.send((redis) => redis.lindexBuffer(store.key(`text:${reference}`), pieces.length));
+    if (!piece) throw new StepherdError('not_found', 'The record was deleted while it was being read.');
+    pieces.push(piece);
+  }
+  return Buffer.concat(pieces);
+}
