@@ -129,7 +129,7 @@ export async function groupDeadLetters(store: Store): Promise<DeadLetterGroup[]>
       sample,
     };
   });
-  return groups.sort((a, b) => b.count - a.count || b.lastSeen.localeCompare(a.lastSeen));
+  return groups.sort((a, b) => b.count - a.count || Date.parse(b.lastSeen) - Date.parse(a.lastSeen));
 }
 
 function toLetter([id, stamp, kind, agent, reason, message, preview, payload]: Row): Stamped {

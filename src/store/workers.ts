@@ -83,7 +83,7 @@ const WORKERS = script(
 
 export async function liveWorkers(store: Store): Promise<WorkerInfo[]> {
   const workers = (await store.run<string[]>(WORKERS)).map((info): WorkerInfo => JSON.parse(info));
-  return workers.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  return workers.sort((a, b) => Date.parse(a.startedAt) - Date.parse(b.startedAt));
 }
 
 /** How many of each agent's steps the fleet can work on at once. */
