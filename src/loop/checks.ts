@@ -5,7 +5,7 @@ import type { CallOutcome } from '../run/journal.ts';
 import type { Call, CallError } from '../run/run.ts';
 import { attempt } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
-import { runContext } from './hooks.ts';
+import { runContext } from './context.ts';
 import type { ClaimedStep, StepRecord, Waiting } from './ports.ts';
 
 export interface CallScope {
@@ -97,6 +97,7 @@ export function outcomeUnknown({ id, name, input }: ToolUse, cause: string, deta
 export function contextOf(
   { use, step, context, earlier }: Admitted,
   controller: AbortController,
+  idempotencyKey?: () => string,
 ): CallContext<unknown> {
-  return Object.assign(runContext(step, context, earlier, controller), { callId: use.id });
+  return Object.assign(runContext(step, context, { calls: earlier, controller, idempotencyKey }), { callId: use.id });
 }

@@ -55,12 +55,11 @@ function copyOf(value: unknown): unknown {
 }
 
 export function writeContext(call: Admitted, controller: AbortController, key: () => string): ExecuteContext<unknown> {
-  const ctx = Object.defineProperty(contextOf(call, controller), 'idempotencyKey', { get: key, enumerable: true });
   const sleep = (ms: number): void => {
     if (!(ms >= 0 && ms <= LONGEST_SLEEP_MS)) throw new RangeError(`sleep takes from 0 ms to a year, not ${ms}.`);
     call.sleepMs = Math.ceil(ms);
   };
-  return Object.assign(ctx, { sleep }) as ExecuteContext<unknown>;
+  return Object.assign(contextOf(call, controller, key), { sleep }) as ExecuteContext<unknown>;
 }
 
 export function idempotencyKey({ tool, input, step, use, ownKey }: Admitted): string {

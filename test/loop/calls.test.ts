@@ -230,3 +230,15 @@ describe('keys', () => {
     expect(pay.execute).toHaveBeenCalledTimes(times);
   });
 });
+
+test('a copy of ctx, as a tool that wraps another makes, keeps the key, the signal and the calls', async () => {
+  let copy;
+  const pay = spyTool('pay', 'keyed', (_input, ctx) => {
+    copy = { ...ctx };
+    return ctx.idempotencyKey;
+  });
+  const fleet = await fleetOf({ agents: [agentWith([pay])], script: [callTool('pay'), say('Done.')] });
+  const [{ result }] = await fleet.calls((await fleet.run('Pay')).id);
+
+  expect(copy).toMatchObject({ idempotencyKey: result, signal: expect.any(AbortSignal), calls: [] });
+});
