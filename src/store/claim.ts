@@ -85,8 +85,9 @@ const FIELDS = [
 ] as const;
 type Field = (typeof FIELDS)[number];
 
+// No step begins on a full Redis, which it would fill further.
 const CLAIM = script(
-  'always',
+  'waits',
   /* lua */ `
   local MOST_CRASHES, PAUSE_POLL_MS, LEFT_FOR_OTHERS_MS = 7, 500, 2000
   local id, claim, job, lockKey, token, agentsModel, backlogs, suspectDelayMs = unpack(ARGV)
@@ -177,6 +178,7 @@ const CLAIM = script(
   return { 'claimed', run.uid, run.signals, wasIdle, run.crashes, redis.call('LLEN', P .. 'journal:' .. id),
     redis.call('HMGET', run.key, '${FIELDS.join("', '")}'),
     run.open and redis.call('HGETALL', P .. 'step:' .. id) or false, backlog }`,
+  { gathered: true },
 );
 
 type Result =

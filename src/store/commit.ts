@@ -3,8 +3,8 @@ import type { CallOutcome, Reply } from '../run/journal.ts';
 import { stringify } from '../run/json.ts';
 import type { Totals } from '../run/run.ts';
 import type { Claim, Frozen } from './claim.ts';
-import { script } from './script.ts';
-import type { Argument, Store } from './store.ts';
+import { type Argument, script } from './script.ts';
+import type { Store } from './store.ts';
 import { runWithTexts, TEXTS } from './texts.ts';
 
 /** What a step has changed in its run's record. */
@@ -41,6 +41,7 @@ const SAVE = script(
   if runFields > 0 then redis.call('HSET', P .. 'run:' .. id, unpack(ARGV, 4, 3 + runFields)) end
   for i = 4 + runFields, #ARGV, 2 do redis.call('HSET', P .. 'step:' .. id, ARGV[i], ARGV[i + 1]) end
   return cancel and 'cancelled' or 'saved'`,
+  { gathered: true },
 );
 
 /** Opens the step: from here on, a crash does not ask the model again. */
@@ -122,10 +123,11 @@ const COMMIT = script(
     park(run, next.reason, next.message, next.forMs)
   end
   return 'committed'`,
+  { gathered: true },
 );
 
 /**
- * Appends `entries`, gives up the claim and names the run's next job, which is then added. A resent commit
+ * Appends `entries`, gives up the claim and adds the run's next job. A resent commit
  * finds the claim gone and is told so; its job then comes back stale, which does no harm. Gives what became of
  * the run, since a cancel overrules `next`.
  */

@@ -65,6 +65,7 @@ const CREATE = script(
   local run = { id = id, uid = uid, agent = agent, backlog = backlog, group = group ~= '' and group }
   create(run, goal, context, NEW_GOAL, delay and delay.due > now() and delay)
   return 'created'`,
+  { gathered: true },
 );
 
 /** Random, and fit to be part of a job's id. */

@@ -36,7 +36,7 @@ const FEED = script(
   'always',
   /* lua */ `
   for _ = 1, 500 do
-    local group = #jobs < 500 and redis.call('SPOP', P .. 'unbalanced')
+    local group = jobsRequested < 500 and redis.call('SPOP', P .. 'unbalanced')
     if not group then break end
     balance(group)
   end

@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { batchWrites } from './connection.ts';
 import type { Store } from './store.ts';
 
 type Listener = (message: string) => void;
@@ -38,6 +39,7 @@ export class Notices {
   #connection(): Redis {
     if (this.#redis) return this.#redis;
     const redis = this.#store.redis.duplicate({ lazyConnect: false, autoResubscribe: false });
+    batchWrites(redis);
     redis.on('error', () => {});
     redis.on('message', (channel, message) => this.#tell(channel, message));
     redis.on('ready', () => {

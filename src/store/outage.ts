@@ -40,10 +40,6 @@ export class Outage {
     await this.#probes.get(refusal);
   }
 
-  async over(): Promise<void> {
-    await Promise.all(this.#probes.values());
-  }
-
   /** Logs an error. One that every command would meet is logged once in a while. */
   report(error: Error, fields: object = {}): void {
     const { logger, redisUrl } = this.#store;

@@ -10,7 +10,7 @@ import { readJson, resolveEach } from './texts.ts';
 
 type Text = string | null;
 
-const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`);
+const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`, { gathered: true });
 
 export async function readRun(store: Store, id: string): Promise<Run | undefined> {
   const row = await store.run<Text>(GET, id);

@@ -1,24 +1,31 @@
 import { hash } from 'node:crypto';
 import { MACHINE } from './machine/machine.ts';
 
+export type Argument = string | number | Buffer;
+
 export interface Script {
   name: string;
   lua: string;
   access: Access;
+  /** Calls that are made together are sent as one. Only for a script that is quick, and is called all the time. */
+  gathered: boolean;
 }
 
 /**
  * - `read` changes nothing.
  * - `write` is refused by a full Redis, before it has written anything. New work also calls `needRoom()`.
+ * - `waits` is refused likewise, and the worker waits until there is room.
  * - `always` runs on a full Redis too, because it records what has happened or frees memory.
  */
-type Access = 'read' | 'write' | 'always';
+type Access = 'read' | 'write' | 'waits' | 'always';
 
-const FLAGS: Record<Access, string> = { read: ' flags=no-writes', write: '', always: ' flags=allow-oom' };
+const FLAGS: Record<Access, string> = { read: ' flags=no-writes', write: '', waits: '', always: ' flags=allow-oom' };
 
 // The last tenth of Redis is kept for the runs that are under way.
 const NEED_ROOM = /* lua */ `
+local hasRoom
 local function needRoom()
+  if hasRoom then return end
   local info = redis.call('INFO', 'memory')
   local function read(name)
     local _, last = string.find(info, '\\n' .. name .. ':', 1, true)
@@ -28,15 +35,27 @@ local function needRoom()
   if most > 0 and read('used_memory') - read('mem_not_counted_for_evict') >= 0.9 * most then
     error(redis.error_reply('FULL no room for new work'))
   end
+  hasRoom = true
 end`;
+
+// One call's error is its own.
+const EACH_CALL = /* lua */ `
+local results, at = {}, 1
+while ARGV[at] do
+  local last = at + ARGV[at]
+  local worked, result = pcall(main, { unpack(ARGV, at + 1, last) })
+  results[#results + 1] = not worked and redis.error_reply(result) or result or false
+  at = last + 1
+end
+return { results, delayed }`;
 
 // Redis defines a script's functions anew at each call, which would take longer than most scripts' own work.
 const CALLS_MACHINE = new RegExp(`\\b(${MACHINE.match(/(?<=function )\w+/g)?.join('|')})\\(`);
 
-/** A script that fails is not rolled back, so each checks first and writes last. It also gives the jobs to add. */
-export function script(access: Access, body: string): Script {
+/** A script that fails is not rolled back, so each checks first and writes last. It also gives the delayed jobs to add. */
+export function script(access: Access, body: string, { gathered = false } = {}): Script {
   const lua = `#!lua${FLAGS[access]}
-local P, jobs, clock = KEYS[1], {}, nil
+local P, delayed, clock = KEYS[1], {}, nil
 local function now()
   if not clock then
     local time = redis.call('TIME')
@@ -45,11 +64,11 @@ local function now()
   return clock
 end
 ${access !== 'read' && CALLS_MACHINE.test(body) ? MACHINE : ''}${body.includes('needRoom()') ? NEED_ROOM : ''}
-local function main()
+local function main(ARGV)
 ${body}
 end
-return { main() or false, jobs }`;
-  return { name: `stepherd_${hash('sha1', lua)}`, lua, access };
+${gathered ? EACH_CALL : 'return { main(ARGV) or false, delayed }'}`;
+  return { name: `stepherd_${hash('sha1', lua)}`, lua, access, gathered };
 }
 
 /** A flat reply of names and values, as HGETALL gives in a script. */

@@ -9,8 +9,9 @@ import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts'
 import { Durability } from './durability.ts';
 import { redisFault, refusalOf } from './faults.ts';
 import { checkRedis } from './fitness.ts';
+import { Gatherer } from './gatherer.ts';
 import { Outage } from './outage.ts';
-import type { Script } from './script.ts';
+import type { Argument, Script } from './script.ts';
 
 export interface StoreOptions {
   redisUrl: string;
@@ -25,7 +26,6 @@ export interface StepJob {
   step: number;
 }
 
-export type Argument = string | number | Buffer;
 type JobRequest = [agent: string, jobId: string, run: string, step: number, priority: number, delay: number];
 
 const QUIT_MS = 2000;
@@ -44,6 +44,7 @@ export class Store {
   readonly #owed = new Set<string>();
   #reconnecting?: Promise<void>;
   #closed = false;
+  readonly #gatherers = new Map<Script, Gatherer>();
   readonly #queues = new Map<string, Queue>();
 
   static async open(options: StoreOptions, role: Role): Promise<Store> {
@@ -70,8 +71,20 @@ export class Store {
 
   readonly key = (name: string): string => `{${this.namespace}}:${name}`;
 
-  /** Runs a script, then adds the jobs that it named. Every script is safe to send twice. */
-  async run<Result>({ name, lua, access }: Script, ...args: Argument[]): Promise<Result> {
+  /** Runs a script, then adds the delayed jobs that it named. Every script is safe to send twice. */
+  run<Result>(script: Script, ...args: Argument[]): Promise<Result> {
+    if (!script.gathered) return this.#run(script, args);
+    if (!this.#gatherers.has(script))
+      this.#gatherers.set(script, new Gatherer((calls) => this.#runEach(script, calls)));
+    return (this.#gatherers.get(script) as Gatherer).call(args);
+  }
+
+  async #runEach(script: Script, calls: Argument[]): Promise<unknown[]> {
+    const results = await this.#run<unknown[]>(script, calls);
+    return results.map((result) => (result instanceof Error ? redisFault(this.redisUrl, result) : result));
+  }
+
+  async #run<Result>({ name, lua, access }: Script, args: Argument[]): Promise<Result> {
     const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<[Result, JobRequest[]]>>;
     if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 1, lua });
     const command = (): Promise<[Result, JobRequest[]]> =>
@@ -162,6 +175,7 @@ export class Store {
   }
 
   async close(): Promise<void> {
+    for (const gatherer of this.#gatherers.values()) gatherer.flush();
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
     this.#closed = true;
     this.durability?.close();

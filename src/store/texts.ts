@@ -7,8 +7,8 @@
  */
 import { StepherdError } from '../run/errors.ts';
 import { readInPages } from './pages.ts';
-import { type Script, script } from './script.ts';
-import type { Argument, Store } from './store.ts';
+import { type Argument, type Script, script } from './script.ts';
+import type { Store } from './store.ts';
 
 type Text = string | Buffer;
 type Each<Texts> = { [Index in keyof Texts]: Text };

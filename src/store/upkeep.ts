@@ -34,7 +34,7 @@ const CHECK_JOBS = script(
       redis.call('ZADD', P .. (exists and 'confirmed' or 'unconfirmed'), now(), id)
     end
   end
-  return { #ids, #jobs }`,
+  return { #ids, jobsRequested }`,
 );
 
 export const JOBS_A_CHECK = 500;

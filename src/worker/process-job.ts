@@ -30,7 +30,7 @@ export interface JobSummary {
 
 const suspectDelayMs = (): number => Math.ceil(100 + Math.random() * 900);
 
-/** A job is only a request to look at its run: claim, step, commit, add the next job, and only then return. */
+/** A job is only a request to look at its run: claim, step, commit with the next job, and only then return. */
 export function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
   const claimId = crypto.randomUUID();
   // From before the claim, since a cancel can follow it at once.

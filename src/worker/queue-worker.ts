@@ -13,7 +13,6 @@ export function stallCheckMs(lockMs: number): number {
 /** A BullMQ worker that sits out a Redis that refuses it, and can be stopped without Redis. */
 export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result> {
   readonly #outage: Outage;
-  readonly #closing = new Promise((resolve) => this.once('closing', resolve));
 
   constructor(
     name: string,
@@ -47,11 +46,10 @@ export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result>
     return super.delay(ms, controller);
   }
 
-  /** A finish works even on a full Redis, and fetches the next job, whose step would fill it further. */
-  protected override async handleCompleted(
+  /** BullMQ would fail a job whose finish Redis refuses. */
+  protected override handleCompleted(
     ...args: Parameters<Worker<Data, Result>['handleCompleted']>
   ): ReturnType<Worker<Data, Result>['handleCompleted']> {
-    if (this.#outage.isOn) await Promise.race([this.#outage.over(), this.#closing]);
     return this.#outage.outlast(() => super.handleCompleted(...args));
   }
 }

@@ -1,5 +1,7 @@
 import { callTool, fail } from 'stepherd/testing';
 import { expect, test } from 'vitest';
+import { script } from '../../src/store/script.ts';
+import { readKeys } from '../storage/keys.mjs';
 import { agentWith, fleetOf, gate, resultsSent, spyTool } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { DONE, enqueue, jobsLeft } from './setup.ts';
@@ -16,6 +18,28 @@ test.each(['unconfirmed', 'confirmed'])('the sweeper restores a job that went wh
   await fleet.startWorker({ agents: [agentWith()] });
 
   expect(await fleet.wait('a')).toMatchObject({ status: 'completed' });
+});
+
+test.each([0, 1, 3])('a job of priority %i is stored as BullMQ would store it', async (priority) => {
+  const { store } = await fleetOf({ agents: [agentWith()], workers: 0 });
+  const run = 'a/"é"';
+  const request = `requestJob({ id = ARGV[1], agent = 'ours', job = ARGV[2], priority = ARGV[3], due = 0, steps = 4 })`;
+  for (const jobId of ['first', 'second', 'first']) {
+    await store.run(script('write', request), run, jobId, priority);
+    await store.queue('theirs').add('step', { run, step: 5 }, { jobId, priority });
+  }
+
+  async function stored(agent) {
+    const keys = Object.entries(await readKeys(store.redis, store.queue(agent).toKey('*')));
+    const named = keys.map(([key, { hash, ...other }]) => [
+      key.split(':').at(-1),
+      hash?.data ? { ...hash, data: JSON.parse(hash.data), opts: 'any', timestamp: hash.timestamp.length } : other,
+    ]);
+    // Nothing reads the events, the jobs have ids of their own, and the settings are written by whoever opens the queue.
+    return Object.fromEntries(named.filter(([name]) => !['events', 'id', 'meta'].includes(name)));
+  }
+  expect(await stored('ours')).toEqual(await stored('theirs'));
+  expect(await store.queue('ours').getJobs()).toHaveLength(2);
 });
 
 test('doubled jobs, and jobs of no run, change nothing', async () => {

@@ -2,8 +2,8 @@
 import { type Row, rowRunId } from '../../run/backlog.ts';
 import { stringify } from '../../run/json.ts';
 import { DELETE_RUN } from '../retention.ts';
-import { script } from '../script.ts';
-import type { Argument, Store } from '../store.ts';
+import { type Argument, script } from '../script.ts';
+import type { Store } from '../store.ts';
 import { readTexts, TEXTS, Uploads } from '../texts.ts';
 import type { BacklogRecord } from './record.ts';
 

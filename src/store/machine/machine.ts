@@ -2,6 +2,7 @@ import { NEEDS_A_PERSON } from '../../run/run.ts';
 import { ACCOUNTS } from './accounts.ts';
 import { DEAD } from './dead.ts';
 import { FAMILY } from './family.ts';
+import { JOBS } from './jobs.ts';
 import { LINES } from './lines.ts';
 import { OPEN_STEP } from './open-step.ts';
 import { OUTBOX } from './outbox.ts';
@@ -130,34 +131,7 @@ local function setStatus(run, status, reason, message, detail, isNews)
   if run.parent then tellParent(run, asksAnew) end
 end
 
-local function jobKey(run)
-  return 'bull:' .. string.sub(P, 1, -2) .. '-steps-' .. run.agent .. ':' .. run.job
-end
-
--- Has the caller add the job that the run names. Adding it twice is harmless.
-local function requestJob(run)
-  if not run.job then return end
-  local delay = run.due > 0 and math.max(run.due - now(), 0) or 0
-  local step = run.open and run.steps or run.steps + 1
-  jobs[#jobs + 1] = { run.agent, run.job, run.id, step, tonumber(run.priority), delay }
-end
-
--- The turn rises at every hand-over: BullMQ silently drops a job whose id it has seen.
-local function nameJob(run, priority, due)
-  run.turn = run.turn + 1
-  run.job, run.due = run.uid .. '-' .. run.turn, due or 0
-  run.priority = (run.bulk or run.backlog) and priority + BEHIND_NEW_GOALS or priority
-  redis.call('HSET', run.key, 'turn', run.turn, 'job', run.job, 'priority', run.priority, 'due', run.due)
-  redis.call('ZADD', P .. 'unconfirmed', now(), run.id)
-  requestJob(run)
-end
-
-local function dropJob(run)
-  run.job = nil
-  redis.call('HDEL', run.key, 'job', 'priority', 'due')
-  redis.call('ZREM', P .. 'unconfirmed', run.id)
-  redis.call('ZREM', P .. 'confirmed', run.id)
-end
+${JOBS}
 
 ${LINES}
 

@@ -12,7 +12,7 @@ export const WRITES = {
   intent: ({ lua }, args) => lua.includes("return { 'go'") && args.length > 6,
   outcome: ({ lua }) => lua.includes("if happened == '1' then"),
   commit: ({ lua }) => lua.includes("return 'committed'"),
-  'next-job': ({ name }) => /^add(Standard|Prioritized)Job/.test(name),
+  'delayed-job': ({ name }) => name.startsWith('addDelayedJob'),
   'job-done': ({ name }) => name.startsWith('moveToFinished'),
 };
 
@@ -28,8 +28,9 @@ export function tapRedis({ fence }) {
     defineCommand.call(this, name, { ...definition, lua });
     const send = this[name];
     this[name] = (...given) => {
-      const args = trap && given.flat().slice(1);
-      if (!trap || this.status !== 'ready' || !WRITES[trap.write]({ name, lua }, args)) return send.apply(this, given);
+      const calls = trap && this.status === 'ready' ? callsIn(lua, given.flat().slice(1)) : [];
+      const args = calls.find((call) => WRITES[trap.write]({ name, lua }, call));
+      if (!args) return send.apply(this, given);
 
       const { when, spring } = trap;
       trap = undefined;
@@ -41,4 +42,12 @@ export function tapRedis({ fence }) {
   return (next) => {
     trap = next;
   };
+}
+
+/** A gathered script is given each call's length, and then its arguments. */
+function callsIn(lua, args) {
+  if (!lua.includes('pcall(main')) return [args];
+  const calls = [];
+  while (args.length > 0) calls.push(args.splice(0, args.shift()));
+  return calls;
 }
