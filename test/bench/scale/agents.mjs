@@ -12,7 +12,7 @@ export function defineAgents(count, first = 0) {
       name: agentName(first + index),
       model: 'claude-opus-5-6',
       system: `You are clerk ${index}. ${'Settle invoices with care. '.repeat(150)}`,
-      tools: [look, pay, ...more],
+      tools: [look, pay, file, ...more],
       maxSteps: 1000,
       maxUsd: 10_000,
     });
@@ -39,6 +39,15 @@ const pay = defineTool({
   execute: () => 'paid',
 });
 
+const file = defineTool({
+  name: 'file',
+  description: 'Files a report, which is the answer.',
+  input: z.object({ bytes: z.int() }),
+  effect: 'keyed',
+  ends: true,
+  execute: ({ bytes }) => 'paid '.repeat(bytes / 5),
+});
+
 export function script({ goal, step }) {
   const [kind, size] = goal.split(' ', 2);
   const [count, done] = [Number(size), say('The invoice is settled.')];
@@ -55,6 +64,8 @@ export function script({ goal, step }) {
       return step < count ? callTools(lookUp(step, 200_000)) : done;
     case 'bytes':
       return step === 1 ? callTools(lookUp(1, count)) : done;
+    case 'file':
+      return callTool('file', { bytes: count });
     case 'helpers':
       // Four rounds of sub-agents, the last of which all wait for a person.
       return many((index) => [agentName(1), { goal: `${step < 4 ? 'answer' : 'pay'} ${step * count + index}` }]);

@@ -1,12 +1,14 @@
 import { LIMITS } from '../../../dist/run/limits.js';
 import { round, timeMs } from '../timing.mjs';
 import { cpuMeter } from '../usage.mjs';
+import { agentName } from './agents.mjs';
 import { use } from './features.mjs';
 
 const GOALS = {
   'a 10 MB goal': 'answer '.padEnd(LIMITS.goalBytes, 'this invoice '),
   '100 calls in a reply': 'calls 100',
   'a 16 MB result': 'bytes 16000000',
+  'a 16 MB write and answer': 'file 16000000',
   '200 steps, 40 MB of results': 'steps 200',
   '1,000 sub-agents, 250 waiting': 'helpers 250',
 };
@@ -45,4 +47,18 @@ export async function timeOddInputs(sites) {
     }
   }
   console.table(rows);
+  await timeLargeRows(site);
+}
+
+async function timeLargeRows({ fleet: { backlogs }, commands, signal }) {
+  const sizes = [...Array(500).fill(100_000), LIMITS.goalBytes - 100];
+  const rows = sizes.map((size, id) => ({ id, text: 'answer '.padEnd(size, 'this invoice ') }));
+  const ms = await timeMs(async () => {
+    await backlogs.start({ name: 'odd', agent: agentName(0), rows, idColumn: 'id', goal: '{{text}}', maxUsd: 10_000 });
+    await backlogs.wait('odd', { signal });
+    for await (const _ of backlogs.rows('odd'));
+    await backlogs.remove('odd');
+  });
+  const label = '500 rows of 100 KB and one of 10 MB, run, read and removed';
+  console.log(`${label}: ${round(ms)} ms; the longest command took ${await commands.longestMs(label)} ms`);
 }
