@@ -27,6 +27,13 @@ test('a new project passes, at the cost of one token, and gets no local store', 
   expect(existsSync(join(folder, '.stepherd'))).toBe(false);
 });
 
+test('in local mode, only an agent with work to do needs a worker', async () => {
+  const project = await projectWith({ files: { 'jobs/idle.ts': jobFile('idle') } });
+  await project.cli(['run', 'helper', 'Hi', '--no-wait']);
+
+  expect((await examine(project)).notOk).toEqual(lines(/^warning workers: .*"helper"/));
+});
+
 test("a sub-agent's model is tried too", async () => {
   const boss = `
     import { defineAgent, subagent } from 'stepherd';

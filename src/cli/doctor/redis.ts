@@ -29,7 +29,9 @@ export async function checkRedis(flags: SettingFlags, agents: string[]): Promise
       checkMemory(vitals),
     ];
     if (isTooOld(vitals)) return [...server, skipped('format', 'The fleet cannot be read from this Redis.')];
-    return [...server, ...(await attempt('format', () => checkFleet(place, agents)))];
+    // In local mode a command brings its own worker, so an agent with nothing to do needs none.
+    const toServe = settings.redisUrl ? agents : [];
+    return [...server, ...(await attempt('format', () => checkFleet(place, toServe)))];
   } finally {
     await redis.close?.();
   }
