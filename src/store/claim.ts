@@ -4,6 +4,7 @@ import type { Marks, OpenStep } from '../run/journal.ts';
 import type { JsonObject } from '../run/json.ts';
 import { NO_TOTALS, type Totals } from '../run/run.ts';
 import type { Cap } from './caps.ts';
+import { RedisFull } from './faults.ts';
 import { pairs, script } from './script.ts';
 import type { Store } from './store.ts';
 import { readText } from './texts.ts';
@@ -57,6 +58,8 @@ export type ClaimResult =
   | { kind: 'stale' }
   /** Another worker has this job now. */
   | { kind: 'lost' }
+  /** Redis has no room. */
+  | { kind: 'full' }
   /** The agent is paused, or its model is held. */
   | { kind: 'held'; forMs: number }
   | { kind: 'early'; forMs: number };
@@ -87,7 +90,7 @@ type Field = (typeof FIELDS)[number];
 
 // No step begins on a full Redis, which it would fill further.
 const CLAIM = script(
-  'waits',
+  'write',
   /* lua */ `
   local MOST_CRASHES, PAUSE_POLL_MS, LEFT_FOR_OTHERS_MS = 7, 500, 2000
   local id, claim, job, lockKey, token, agentsModel, backlogs, suspectDelayMs = unpack(ARGV)
@@ -182,7 +185,7 @@ const CLAIM = script(
 );
 
 type Result =
-  | ['stale' | 'lost']
+  | ['stale' | 'lost' | 'full']
   | ['held' | 'early', forMs: number]
   | [
       'claimed',
@@ -199,17 +202,9 @@ type Result =
 export async function claimStep(store: Store, request: ClaimRequest): Promise<ClaimResult> {
   const { claimId, runId, jobId, lockKey, token, model, backlogs } = request;
   const taken = backlogs === 'all' ? '*' : ` ${backlogs.join(' ')} `;
-  const result = await store.run<Result>(
-    CLAIM,
-    runId,
-    claimId,
-    jobId,
-    lockKey,
-    token,
-    model,
-    taken,
-    request.suspectDelayMs ?? '',
-  );
+  const result = await store
+    .run<Result>(CLAIM, runId, claimId, jobId, lockKey, token, model, taken, request.suspectDelayMs ?? '')
+    .catch(fullOrThrow);
   if (result[0] === 'held' || result[0] === 'early') return { kind: result[0], forMs: result[1] };
   if (result[0] !== 'claimed') return { kind: result[0] };
 
@@ -235,6 +230,11 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
     backlog: backlog ? { name: text('backlog'), inBatch: backlog[1] === 1, ...JSON.parse(backlog[0]) } : undefined,
     batched: text('request') ? { maxTokens: json('asked') as number, answer: json('answer') } : undefined,
   };
+}
+
+function fullOrThrow(error: unknown): Result {
+  if (error instanceof RedisFull) return ['full'];
+  throw error;
 }
 
 /** From the names and values of `step:<id>`. */

@@ -40,6 +40,11 @@ export class Outage {
     await this.#probes.get(refusal);
   }
 
+  /** Waits until a full Redis has room. */
+  room(): Promise<void> {
+    return this.passed(new Error('OOM'));
+  }
+
   /** Logs an error. One that every command would meet is logged once in a while. */
   report(error: Error, fields: object = {}): void {
     const { logger, redisUrl } = this.#store;

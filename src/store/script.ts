@@ -14,12 +14,11 @@ export interface Script {
 /**
  * - `read` changes nothing.
  * - `write` is refused by a full Redis, before it has written anything. New work also calls `needRoom()`.
- * - `waits` is refused likewise, and the worker waits until there is room.
  * - `always` runs on a full Redis too, because it records what has happened or frees memory.
  */
-type Access = 'read' | 'write' | 'waits' | 'always';
+type Access = 'read' | 'write' | 'always';
 
-const FLAGS: Record<Access, string> = { read: ' flags=no-writes', write: '', waits: '', always: ' flags=allow-oom' };
+const FLAGS: Record<Access, string> = { read: ' flags=no-writes', write: '', always: ' flags=allow-oom' };
 
 // The last tenth of Redis is kept for the runs that are under way.
 const NEED_ROOM = /* lua */ `

@@ -32,7 +32,10 @@ export class AgentWorker {
         if (this.#closing) controller.abort();
         this.#running.set(controller, job.id);
         try {
-          return await processJob({ job, token: token as string, agent, controller, hold: this.#hold }, shared);
+          return await processJob(
+            { job, token: token as string, agent, controller, hold: this.#hold, closing },
+            shared,
+          );
         } finally {
           this.#running.delete(controller);
         }
@@ -56,6 +59,7 @@ export class AgentWorker {
         removeOnFail: { count: 0 },
       },
     );
+    const closing = new Promise<void>((resolve) => this.#worker.once('closing', () => resolve()));
     this.#hold = new AccountHold(agent, this.#worker, shared, onChange);
     this.#worker.on('error', (error) => this.#warn(error));
     this.#worker.on('failed', (_job, error) => this.#warn(error));

@@ -20,6 +20,8 @@ export interface Taken {
   agent: Agent;
   controller: AbortController;
   hold: AccountHold;
+  /** Resolves when the worker begins to close. */
+  closing: Promise<void>;
 }
 
 /** A job's return value, which the board shows. It holds none of a user's or the model's text. */
@@ -61,6 +63,9 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
       return { tools: [], outcome: 'stale' };
     case 'lost':
       throw new WaitingError();
+    case 'full':
+      await Promise.race([store.outage.room(), taken.closing]);
+      return requeue(taken, store);
     case 'early':
       return delay(taken, store, claimed.forMs);
     case 'held':

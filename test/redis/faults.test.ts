@@ -75,6 +75,12 @@ test.for(['OOM', 'READONLY'])('a worker closes during %s, and the next one finis
   await expectPaid(ids);
 });
 
+test('a worker that closes on a full Redis hands its jobs back, without waiting for its grace period', async () => {
+  const { fleet, worker } = await struck('OOM');
+  await worker.close({ graceMs: 600_000 });
+  expect(await fleet.store.queue('helper').getActiveCount()).toBe(0);
+});
+
 test('any other error of Redis inside a step leaves the run to be tried again', async () => {
   const node = await owned(startNode());
   const { opened, open } = gate();
