@@ -5,7 +5,7 @@ import type { Totals } from '../run/run.ts';
 import type { Claim, Frozen } from './claim.ts';
 import { type Argument, script } from './script.ts';
 import type { Store } from './store.ts';
-import { runWithTexts, TEXTS } from './texts.ts';
+import { DROP_TEXTS, runWithTexts, TEXTS } from './texts.ts';
 
 /** What a step has changed in its run's record. */
 export interface Progress {
@@ -37,7 +37,7 @@ const SAVE = script(
   local id, claim, runFields = ARGV[1], ARGV[2], tonumber(ARGV[3])
   local owner, cancel = unpack(redis.call('HMGET', P .. 'run:' .. id, 'owner', 'cancel'))
   if owner ~= claim then return 'fenced' end
-  for i = 5 + runFields, #ARGV, 2 do keepText('run:' .. id, ARGV[i]) end
+  for i = 5 + runFields, #ARGV, 2 do keepText('step:' .. id, ARGV[i]) end
   if runFields > 0 then redis.call('HSET', P .. 'run:' .. id, unpack(ARGV, 4, 3 + runFields)) end
   for i = 4 + runFields, #ARGV, 2 do redis.call('HSET', P .. 'step:' .. id, ARGV[i], ARGV[i + 1]) end
   return cancel and 'cancelled' or 'saved'`,
@@ -73,7 +73,7 @@ async function save(
 
 const COMMIT = script(
   'always',
-  /* lua */ `${TEXTS}
+  /* lua */ `${TEXTS}${DROP_TEXTS}
   local id, claim, signals, next, output = ARGV[1], ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4]), ARGV[5]
   local run = load(id)
   if not run or run.owner ~= claim then return 'fenced' end
@@ -86,7 +86,10 @@ const COMMIT = script(
   run.steps = next.steps or run.steps
   if #ARGV >= fields then
     append(run, unpack(ARGV, fields))
-    if run.open then redis.call('DEL', P .. 'step:' .. id, P .. 'pending:' .. id) end
+    if run.open then
+      redis.call('DEL', P .. 'step:' .. id, P .. 'pending:' .. id)
+      dropTexts('step:' .. id)
+    end
     run.open = nil
     redis.call('HDEL', run.key, 'owner', 'open', 'crashes')
   else

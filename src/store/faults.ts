@@ -21,6 +21,7 @@ const REMEDIES: [RegExp, string][] = [
   [/^READONLY/, 'unless a fail-over is under way, point REDIS_URL at the primary'],
   [/^(LOADING|BUSY|TRYAGAIN|MOVED|ASK)/, 'try again in a moment'],
   [/^(MISCONF|MASTERDOWN|NOREPLICAS|CLUSTERDOWN)/, "the server's log says what it lacks"],
+  [/was lost on its way/, 'send it again'],
   [/DB index|SELECT/, 'check the database number in REDIS_URL'],
   [/ALTNAME/, 'use the host name that is on its certificate'],
   [/ERR_SSL.*CERTIFICATE/, 'name a client certificate with ?cert=FILE&key=FILE'],
@@ -57,8 +58,8 @@ function reasonOf(error: NodeJS.ErrnoException): string {
   if (message.startsWith('UNBLOCKED')) return 'READONLY';
   if (isFromSentinels(error)) return 'no sentinel names a primary';
   if (DOWN.test(message)) return 'the connection is down';
-  // An unknown command is quoted with its arguments.
-  return refusalOf(error) ?? code ?? message.replace(/(\n|, with args).*/s, '');
+  // An unknown command is quoted with its arguments, and a script's error with the script's hash.
+  return refusalOf(error) ?? code ?? message.replace(/(\n|, with args| script: ).*/s, '');
 }
 
 function isFromSentinels({ message }: Error): boolean {

@@ -50,6 +50,7 @@ export const DELETE_RUN = /* lua */ `${DROP_LETTER}
     redis.call('ZREM', P .. 'ended', run.id)
     if run.status == 'failed' then removeDeadLetter(run.id, run.agent, run.reason) end
     dropTexts('run:' .. run.id)
+    dropTexts('step:' .. run.id)
     for _, kind in ipairs({ 'run:', 'journal:', 'step:', 'writes:', 'verdicts:', 'inbox:', 'webhooks:', 'working:', 'needy:' }) do redis.call('UNLINK', P .. kind .. run.id) end
     return true
   end`;

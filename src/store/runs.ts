@@ -3,10 +3,10 @@ import type { OpenStep } from '../run/journal.ts';
 import { NO_TOTALS, type Page, type PendingCall, type Reason, type Run, type Status, type Totals } from '../run/run.ts';
 import { resolveOpenStep } from './claim.ts';
 import { RUN_ROW, type RunRow } from './machine/run-row.ts';
-import { readInPages } from './pages.ts';
+import { readInPages } from './read-in-pages.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { readJson, resolveEach } from './texts.ts';
+import { readJson, resolveEach, unlessDeleted } from './texts.ts';
 
 type Text = string | null;
 
@@ -14,7 +14,7 @@ const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`, { gath
 
 export async function readRun(store: Store, id: string): Promise<Run | undefined> {
   const row = await store.run<Text>(GET, id);
-  return row ? toRun(store, id, row) : undefined;
+  return row ? toRun(store, id, row).catch(unlessDeleted) : undefined;
 }
 
 export async function toRun(store: Store, id: string, json: string): Promise<Run> {
@@ -124,17 +124,17 @@ export interface Head extends Pick<Run, 'status' | 'reason' | 'steps'> {
   open?: OpenStep;
 }
 
-export async function readHead(store: Store, id: string): Promise<Head | undefined> {
+export async function readHead(store: Store, id: string, triesLeft = 3): Promise<Head | undefined> {
   const row = await store.run<[Status, Reason, number, number, string[]] | null>(HEAD, id);
-  return row
-    ? {
-        status: row[0],
-        reason: row[1] || null,
-        steps: row[2],
-        length: row[3],
-        open: await resolveOpenStep(store, row[4]),
-      }
-    : undefined;
+  if (!row) return undefined;
+  const [status, reason, steps, length, step] = row;
+  try {
+    return { status, reason: reason || null, steps, length, open: await resolveOpenStep(store, step) };
+  } catch (error) {
+    if (triesLeft === 1) throw error;
+    // The step has been committed meanwhile.
+    return unlessDeleted(error) ?? readHead(store, id, triesLeft - 1);
+  }
 }
 
 export type Ending = Pick<Run, 'status' | 'reason' | 'message' | 'costUsd' | 'output'>;

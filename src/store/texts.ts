@@ -3,18 +3,21 @@
  * large text travels in pieces, and what scripts store and return in its place is a reference, `@<uuid>/<bytes>`.
  *
  *   text:<reference>  list  the pieces; it expires unless a script keeps it
- *   texts:<owner>     set   the references that go when their owner does: `run:<id>`, `letter:<id>` or `request:<id>`
+ *   texts:<owner>     set   the references that go when their owner does: `run:`, `step:`, `letter:` or `request:<id>`
  */
 import { StepherdError } from '../run/errors.ts';
-import { readInPages } from './pages.ts';
+import { readInPages } from './read-in-pages.ts';
 import { type Argument, type Script, script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | Buffer;
 type Each<Texts> = { [Index in keyof Texts]: Text };
 
-export const PIECE_BYTES = 2 ** 20;
-const UNKEPT_MS = 24 * 3_600_000;
+// Part of the storage format. With Redis's header, a whole megabyte would be given a quarter more memory.
+export const PIECE_BYTES = 2 ** 20 - 64;
+const UNKEPT_MS = 600_000;
+const MOST_UPLOADS = 3;
+const LOST = 'a large text was lost on its way';
 const LONGEST_REFERENCE = 50;
 
 /** Lua. `keepText` can fail, so it comes before a script's other writes. */
@@ -26,7 +29,7 @@ export const TEXTS = /* lua */ `
   local function keepText(owner, text)
     local bytes = referencedBytes(text)
     if not bytes then return false end
-    if redis.call('LLEN', P .. 'text:' .. text) < bytes / ${PIECE_BYTES} then error(redis.error_reply('a text was lost on its way')) end
+    if redis.call('LLEN', P .. 'text:' .. text) < bytes / ${PIECE_BYTES} then error(redis.error_reply('${LOST}')) end
     redis.call('PERSIST', P .. 'text:' .. text)
     redis.call('SADD', P .. 'texts:' .. owner, text)
     return true
@@ -47,11 +50,25 @@ export function runWithTexts<Result, Texts extends Text[]>(
   const run = (given: Text[]): Promise<Result> => store.run(lua, ...toArguments(given as Each<Texts>));
   const mostEach = PIECE_BYTES / texts.length;
   if (texts.every((text) => goesWhole(text, mostEach))) return run(texts);
-  const uploads = new Uploads(store, lua);
-  return uploads
-    .put(texts, mostEach)
-    .then(run)
-    .finally(() => uploads.discard());
+  return uploadAndRun(store, lua, (uploads) => uploads.put(texts, mostEach).then(run));
+}
+
+/** A fail-over or a long outage can take the pieces, and this process may hold the only record of a payment. */
+async function uploadAndRun<Result>(
+  store: Store,
+  lua: Script,
+  run: (uploads: Uploads) => Promise<Result>,
+): Promise<Result> {
+  for (let tries = 1; ; tries += 1) {
+    const uploads = new Uploads(store, lua, UNKEPT_MS);
+    try {
+      return await run(uploads);
+    } catch (error) {
+      if (tries === MOST_UPLOADS || !(error as Error).message.includes(LOST)) throw error;
+    } finally {
+      await uploads.discard();
+    }
+  }
 }
 
 // Text that only looks like a reference must never be read as one.
@@ -66,7 +83,7 @@ export function isReference(text: Text): boolean {
 const ADD_PIECE = /* lua */ `
   local text = P .. 'text:' .. ARGV[1]
   if redis.call('LLEN', text) == tonumber(ARGV[2]) then redis.call('RPUSH', text, ARGV[3]) end
-  if ARGV[2] == '0' then redis.call('PEXPIRE', text, ${UNKEPT_MS}) end`;
+  if ARGV[2] == '0' then redis.call('PEXPIRE', text, ARGV[4]) end`;
 const ADD_WITH_ROOM = script('write', ADD_PIECE);
 const ADD_ALWAYS = script('always', ADD_PIECE);
 
@@ -81,9 +98,11 @@ const DISCARD = script(
 export class Uploads {
   readonly #store: Store;
   readonly #add: Script;
+  readonly #lifeMs: number;
   readonly #references: string[] = [];
 
-  constructor(store: Store, { access }: Script) {
+  constructor(store: Store, { access }: Script, lifeMs: number) {
+    this.#lifeMs = lifeMs;
     this.#store = store;
     this.#add = access === 'always' ? ADD_ALWAYS : ADD_WITH_ROOM;
   }
@@ -103,12 +122,8 @@ export class Uploads {
     const reference = `@${crypto.randomUUID()}/${bytes.length}`;
     this.#references.push(reference);
     for (let piece = 0; piece * PIECE_BYTES < bytes.length; piece += 1) {
-      await this.#store.run(
-        this.#add,
-        reference,
-        piece,
-        bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES),
-      );
+      const part = bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES);
+      await this.#store.run(this.#add, reference, piece, part, this.#lifeMs);
     }
     return reference;
   }
@@ -144,8 +159,16 @@ async function readPieces(store: Store, reference: string): Promise<Buffer> {
   const pieces: Buffer[] = [];
   while (pieces.length * PIECE_BYTES < Number(reference.split('/')[1])) {
     const piece = await store.send((redis) => redis.lindexBuffer(store.key(`text:${reference}`), pieces.length));
-    if (!piece) throw new StepherdError('not_found', 'The record was deleted while it was being read.');
+    if (!piece) throw new TextDeleted('not_found', 'The record was deleted while it was being read.');
     pieces.push(piece);
   }
   return Buffer.concat(pieces);
+}
+
+class TextDeleted extends StepherdError {}
+
+/** For a `catch`: a text's owner can be deleted between the reading of its reference and of its pieces. */
+export function unlessDeleted(error: unknown): undefined {
+  if (error instanceof TextDeleted) return undefined;
+  throw error;
 }

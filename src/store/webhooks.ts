@@ -3,7 +3,7 @@ import { DROP_LETTER, KEEP_LETTER, previewOf } from './letters.ts';
 import { toRun } from './runs.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { readText, runWithTexts, TEXTS } from './texts.ts';
+import { readText, runWithTexts, TEXTS, unlessDeleted } from './texts.ts';
 
 export interface Delivery {
   /** The same at every attempt. */
@@ -47,15 +47,18 @@ export async function leaseWebhooks(
   leaseMs: number,
 ): Promise<{ deliveries: Delivery[]; nextInMs: number | null }> {
   const [rows, nextInMs] = await store.run<[Row[], number | null]>(LEASE, most, leaseMs);
-  const deliveries = rows.map(async ([id, attempt, ageMs, body, type, sequence, runId, row]) => ({
-    id,
-    attempt,
-    ageMs,
-    body: body
-      ? await readText(store, body)
-      : JSON.stringify({ type, sequence: Number(sequence), run: await toRun(store, runId, row) }),
-  }));
-  return { deliveries: await Promise.all(deliveries), nextInMs };
+  const deliveries = await Promise.all(rows.map((row) => toDelivery(store, row).catch(unlessDeleted)));
+  return { deliveries: deliveries.filter((delivery) => delivery !== undefined), nextInMs };
+}
+
+async function toDelivery(
+  store: Store,
+  [id, attempt, ageMs, stored, type, sequence, runId, row]: Row,
+): Promise<Delivery> {
+  const body = stored
+    ? await readText(store, stored)
+    : JSON.stringify({ type, sequence: Number(sequence), run: await toRun(store, runId, row) });
+  return { id, attempt, ageMs, body };
 }
 
 const POSTPONE = script(

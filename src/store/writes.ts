@@ -6,7 +6,7 @@ import type { Claim } from './claim.ts';
 import { Fenced, type Saved } from './commit.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { readJson, runWithTexts, TEXTS } from './texts.ts';
+import { readJson, runWithTexts, TEXTS, unlessDeleted } from './texts.ts';
 
 const BEGIN = script(
   'always',
@@ -87,7 +87,7 @@ async function readState(store: Store, answer: Answer): Promise<WriteState> {
         kind,
         byThisCall: byThisCall === 1,
         input: input && JSON.parse(input),
-        outcome: outcome ? await readJson(store, outcome) : undefined,
+        outcome: outcome ? await readJson<CallOutcome>(store, outcome).catch(unlessDeleted) : undefined,
       };
     }
   }
@@ -135,7 +135,8 @@ export async function endWrite(
     ([text]) => [...identify(claim, write), claim.uid, outcome.error ? 0 : 1, text, late ? 1 : 0],
   );
   const [state, earlier] = ended ?? [];
-  return { cancelled: state === 'cancelled', stands: earlier ? await readJson(store, earlier) : outcome };
+  const stands = earlier ? await readJson<CallOutcome>(store, earlier).catch(unlessDeleted) : undefined;
+  return { cancelled: state === 'cancelled', stands: stands ?? outcome };
 }
 
 const FORGET = script(

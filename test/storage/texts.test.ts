@@ -3,8 +3,7 @@ import { subagent } from 'stepherd';
 import { callTool, callTools, say } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { rejectGoal } from '../../src/store/letters.ts';
-import { script } from '../../src/store/script.ts';
-import { PIECE_BYTES, runWithTexts, TEXTS } from '../../src/store/texts.ts';
+import { isReference, PIECE_BYTES } from '../../src/store/texts.ts';
 import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../src/store/webhooks.ts';
 import { goalsAsked, march, resultsOf, runBacklog } from '../backlogs/rows.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
@@ -138,9 +137,48 @@ test("a rejected goal is kept whole, and one that looks like a reference cannot 
   expect(await textKeys(fleet)).toEqual([]);
 });
 
-test('a script stores no reference to a text that a fail-over has lost', async () => {
-  const { store } = await fleetOf({ agents: [agentWith()], workers: 0 });
-  const keep = script('write', `${TEXTS} redis.call('RPOP', P .. 'text:' .. ARGV[1]) keepText('run:a', ARGV[1])`);
-  await expect(runWithTexts(store, keep, [large('lost')], (texts) => texts)).rejects.toThrow('a text was lost');
-  expect(await textKeys({ store })).toEqual([]);
+/** Deletes every piece, as a fail-over could, just before the first command that `isNext` picks. */
+function losePiecesBefore(isNext) {
+  const { sendCommand } = Redis.prototype;
+  let wereLost = false;
+  const spy = vi.spyOn(Redis.prototype, 'sendCommand').mockImplementation(function (command, ...rest) {
+    if (!wereLost && isNext(command.args.map(String))) {
+      wereLost = true;
+      this.eval("redis.call('DEL', unpack(redis.call('KEYS', ARGV[1])))", 0, '*:text:*');
+    }
+    return sendCommand.call(this, command, ...rest);
+  });
+  onTestFinished(() => spy.mockRestore());
+  return () => wereLost;
+}
+
+test("a write's result whose pieces are lost on the way is sent again", async () => {
+  const pay = spyTool('pay', 'once', () => large('pay'));
+  const script = [callTool('pay', {}, { id: 'c1' }), say('Done.')];
+  const wereLost = losePiecesBefore((args) => args.includes('c1') && args.some(isReference));
+  const fleet = await fleetOf({ agents: [agentWith([pay])], script });
+
+  const { id, status } = await fleet.run('Pay');
+
+  expect([status, wereLost()]).toEqual(['completed', true]);
+  expect(await fleet.calls(id)).toMatchObject([{ result: large('pay') }]);
+  expect(pay.execute).toHaveBeenCalledOnce();
+});
+
+test('a backlog whose large row is lost on the way says so, and has every row when it is started again', async () => {
+  const rows = ['Small', large('row'), 'Last'].map((Body, index) => ({ Id: `t${index}`, Body }));
+  losePiecesBefore((args) => args.at(-1)?.startsWith('march~'));
+  const fleet = await fleetOf({ agents: [agentWith([], { maxUsd: 100 })], script: () => say('Done.') });
+
+  await expect(fleet.backlogs.start(march(rows))).rejects.toThrow('(a large text was lost on its way): send it again.');
+  await runBacklog(fleet, march(rows));
+
+  expect((await resultsOf(fleet)).map(({ cells }) => cells)).toEqual(rows);
+});
+
+test('a result that was saved before a write is kept once, when its step is over', async () => {
+  const tools = [spyTool('look', 'read', () => large('look')), spyTool('pay', 'once')];
+  const fleet = await fleetOf({ agents: [agentWith(tools)], script: [callTools(['look'], ['pay']), say('Done.')] });
+  await fleet.run('Pay');
+  expect(await fleet.store.redis.keys(fleet.store.key('text:*'))).toHaveLength(1);
 });

@@ -8,6 +8,7 @@ import { readTexts, TEXTS, Uploads } from '../texts.ts';
 import type { BacklogRecord } from './record.ts';
 
 const STAGED_FOR_SECONDS = 3600;
+const LONGEST_LOAD_MS = 24 * 3_600_000;
 export const ROWS_AT_ONCE = 1000;
 
 /** The names of the columns are left out where they are the backlog's, in order. */
@@ -46,7 +47,7 @@ export class Staging {
 
   constructor(store: Store) {
     this.#store = store;
-    this.#uploads = new Uploads(store, STAGE);
+    this.#uploads = new Uploads(store, STAGE, LONGEST_LOAD_MS);
     this.key = store.key(`staged:${crypto.randomUUID()}`);
   }
 
@@ -82,14 +83,15 @@ const ADMIT = script(
   /* lua */ `${TEXTS}
   local name, staged, runPrefix = unpack(ARGV)
   if redis.call('EXISTS', P .. 'backlog:' .. name) == 0 then return 0 end
-  local added, bytes = {}, 0
+  local added, bytes, isWhole, fault = {}, 0, true, nil
   -- Redis serves nobody else meanwhile. With 500 bytes added for each row, this is under 600 of them.
   while bytes < 300000 do
     local entry = redis.call('LPOP', staged, 2)
     if not entry then break end
     bytes = bytes + #entry[2] + 500
     local isPurged = redis.call('HEXISTS', P .. 'purged:' .. name, entry[1]) == 1
-    if not isPurged then keepText('run:' .. runPrefix .. entry[1], entry[2]) end
+    if not isPurged then isWhole, fault = pcall(keepText, 'run:' .. runPrefix .. entry[1], entry[2]) end
+    if not isWhole then break end -- the rows before it must still be listed
     if not isPurged and redis.call('HSET', P .. 'rows:' .. name, entry[1], entry[2]) == 1 then added[#added + 1] = entry[1] end
   end
   if #added > 0 then
@@ -97,6 +99,7 @@ const ADMIT = script(
     redis.call('RPUSH', P .. 'unfed:' .. name, unpack(added))
     redis.call('HINCRBY', P .. 'backlog:' .. name, 'total', #added)
   end
+  if not isWhole then error(redis.error_reply(fault)) end
   return redis.call('LLEN', staged)`,
 );
 

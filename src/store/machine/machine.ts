@@ -138,7 +138,7 @@ ${LINES}
 local function create(run, goal, context, priority, delay)
   run.key, run.order, run.turn, run.steps = P .. 'run:' .. run.id, stamp(), 0, 0
   redis.call('HSET', run.key, 'uid', run.uid, 'agent', run.agent, 'order', run.order, 'context', context)
-  if goal ~= '' then note(run, 'goal', ',"goal":' .. goal) end -- or else its note is there
+  if goal ~= '' then note(run, 'goal', ',"goal":' .. goal) end -- a large one is in the journal already
   if not delay then return lineUp(run, priority) end
   setStatus(run, 'waiting', 'delayed', delay.message)
   nameJob(run, priority, delay.due)
