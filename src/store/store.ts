@@ -80,8 +80,9 @@ export class Store {
   }
 
   async #runEach(script: Script, calls: Argument[]): Promise<unknown[]> {
-    const results = await this.#run<unknown[]>(script, calls);
-    return results.map((result) => (result instanceof Error ? redisFault(this.redisUrl, result) : result));
+    const results = this.#run<unknown[]>(script, calls);
+    this.redis.stream.uncork(); // these calls have waited for each other already
+    return (await results).map((result) => (result instanceof Error ? redisFault(this.redisUrl, result) : result));
   }
 
   async #run<Result>({ name, lua, access }: Script, args: Argument[]): Promise<Result> {
