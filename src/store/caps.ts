@@ -55,6 +55,7 @@ const RESERVE = script(
   if not run or run.owner ~= claim then return { 'fenced' } end
   local earlier = redis.call('HGET', P .. 'reservations', want.id)
   if earlier then return { 'reserved', cjson.decode(earlier).tokens } end
+  loseReservation(run)
 
   local usual = not want.cutAt and tonumber(redis.call('HGET', P .. 'replies:' .. want.group, 'size'))
   local least = math.min(want.full, usual or (want.cutAt and 2 * want.cutAt) or FEWEST_TOKENS)

@@ -84,6 +84,7 @@ const COMMIT = script(
   if output ~= '' then redis.call('HSET', run.key, 'output', output) end
   if next.fields > 0 then redis.call('HSET', run.key, unpack(ARGV, 6, fields - 1)) end
   run.steps = next.steps or run.steps
+  loseReservation(run)
   if #ARGV >= fields then
     append(run, unpack(ARGV, fields))
     if run.open then

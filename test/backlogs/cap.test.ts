@@ -137,3 +137,20 @@ test('a daily cap binds workers that lack the setting, shows in the status, and 
   await expect.poll(async () => (await fleet.backlogs.get('march')).rows.completed).toBe(80);
   expect((await fleet.status()).dailyCap.maxUsd).toBe(50);
 });
+
+test('a reservation whose settling Redis has lost counts as spent, and holds no row up', async () => {
+  const undoSettling = spyTool('look', 'read', async (_input, { runId }) => {
+    const { redis, key } = fleet.store;
+    const reservation = { amount: '400000000', scopes: ['backlog:march'], run: runId };
+    await redis.hset(
+      key('reservations'),
+      await redis.hget(key(`run:${runId}`), 'reservation'),
+      JSON.stringify(reservation),
+    );
+    await redis.hincrby(key('cap:backlog:march'), 'reserved', reservation.amount);
+  });
+  const fleet = await fleetOf({ agents: [agentWith([undoSettling])], script: [callTool('look'), say('Done.')] });
+
+  expect(await runBacklog(fleet, march(tickets(1)))).toMatchObject({ status: 'finished', lostUsd: 0.4 });
+  expect(await fleet.store.redis.hget(fleet.store.key('cap:backlog:march'), 'reserved')).toBe('0');
+});

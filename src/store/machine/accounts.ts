@@ -19,7 +19,7 @@ local function settle(id, spent, lost)
   return reservation
 end
 
--- A reservation that outlived its worker stands for a call that may have been made.
+-- One that outlived its worker, or whose settling a fail-over has lost, stands for a call that may have been made.
 local function loseReservation(run)
   local id = redis.call('HGET', run.key, 'reservation')
   if id then settle(id, 0, math.huge) end
