@@ -11,7 +11,7 @@ export interface ClaimedStep {
   readonly runId: string;
   /** Random. Unlike the id, it never comes back after the run has been deleted. */
   readonly uid: string;
-  /** That of the run at the top of its tree, within which a write is made once. */
+  /** That of the run at the top of its tree, within which a write is made once. For a backlog's row, its id. */
   readonly rootUid: string;
   readonly namespace: string;
   readonly agent: Agent;

@@ -34,8 +34,8 @@ const START = script(
     return { 'ended', unpack(redis.call('HMGET', child.key, 'status', 'reason', 'message', 'output', 'unresolved')) }
   end
 
-  local root, depth, context, traceparent, rootBacklog =
-    unpack(redis.call('HMGET', parent.key, 'root', 'depth', 'context', 'traceparent', 'rootBacklog'))
+  local root, depth, context, traceparent, rootBacklog, rootUid =
+    unpack(redis.call('HMGET', parent.key, 'root', 'depth', 'context', 'traceparent', 'rootBacklog', 'rootUid'))
   rootBacklog = rootBacklog or parent.backlog
   root, depth = root or parentId, (tonumber(depth) or 0) + 1
   if not child then
@@ -58,7 +58,7 @@ const START = script(
 
   child = { id = id, uid = uid, agent = agent, parent = parentId, bulk = parent.bulk or parent.backlog }
   redis.call('HSET', P .. 'run:' .. id, 'parent', parentId, 'root', root, 'depth', depth, 'caps', caps,
-    'rootUid', redis.call('HGET', P .. 'run:' .. root, 'uid'))
+    'rootUid', rootUid or parent.uid)
   if child.bulk then redis.call('HSET', P .. 'run:' .. id, 'bulk', 1) end
   if rootBacklog then redis.call('HSET', P .. 'run:' .. id, 'rootBacklog', rootBacklog) end
   if traceparent then redis.call('HSET', P .. 'run:' .. id, 'traceparent', traceparent) end

@@ -53,7 +53,8 @@ const CREATE = script(
   if backlog then
     redis.call('HINCRBY', P .. 'backlog:' .. backlog, 'fed', 1)
     redis.call('SADD', P .. 'open:' .. backlog, id)
-    redis.call('HSET', key, 'backlog', backlog, 'live', live)
+    -- If a fail-over loses this run, the row is fed again, and its writes must have the same keys.
+    redis.call('HSET', key, 'backlog', backlog, 'live', live, 'rootUid', id)
   end
 
   redis.call('HSET', key, 'fingerprint', fingerprint)
