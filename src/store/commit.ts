@@ -5,7 +5,7 @@ import type { Totals } from '../run/run.ts';
 import type { Claim, Frozen } from './claim.ts';
 import { type Argument, script } from './script.ts';
 import type { Store } from './store.ts';
-import { DROP_TEXTS, runWithTexts, TEXTS } from './texts.ts';
+import { runWithTexts } from './texts.ts';
 
 /** What a step has changed in its run's record. */
 export interface Progress {
@@ -33,7 +33,7 @@ export interface Saved {
 
 const SAVE = script(
   'always',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local id, claim, runFields = ARGV[1], ARGV[2], tonumber(ARGV[3])
   local owner, cancel = unpack(redis.call('HMGET', P .. 'run:' .. id, 'owner', 'cancel'))
   if owner ~= claim then return 'fenced' end
@@ -73,7 +73,7 @@ async function save(
 
 const COMMIT = script(
   'always',
-  /* lua */ `${TEXTS}${DROP_TEXTS}
+  /* lua */ `
   local id, claim, signals, next, output = ARGV[1], ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4]), ARGV[5]
   local run = load(id)
   if not run or run.owner ~= claim then return 'fenced' end

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { PIECE_BYTES } from './machine/texts.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { PIECE_BYTES, runWithTexts, TEXTS } from './texts.ts';
+import { runWithTexts } from './texts.ts';
 
 export interface NewRun {
   id: string;
@@ -32,7 +33,7 @@ export interface Membership {
 
 const CREATE = script(
   'write',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local id, uid, agent, goal, context, fingerprint, limits, traceparent, group, start, backlog, backlogUid, live = unpack(ARGV)
   local key = P .. 'run:' .. id
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')

@@ -1,5 +1,6 @@
 import { StepherdError } from '../run/errors.ts';
 import { describeRedis } from './address.ts';
+import { TEXT_LOST } from './machine/texts.ts';
 
 /** Redis, and not the run or the goal, is at fault. It has no `cause`: that would hold a password or a context. */
 export class RedisFault extends StepherdError {
@@ -21,7 +22,7 @@ const REMEDIES: [RegExp, string][] = [
   [/^READONLY/, 'unless a fail-over is under way, point REDIS_URL at the primary'],
   [/^(LOADING|BUSY|TRYAGAIN|MOVED|ASK)/, 'try again in a moment'],
   [/^(MISCONF|MASTERDOWN|NOREPLICAS|CLUSTERDOWN)/, "the server's log says what it lacks"],
-  [/was lost on its way/, 'send it again'],
+  [new RegExp(TEXT_LOST), 'send it again'],
   [/DB index|SELECT/, 'check the database number in REDIS_URL'],
   [/ALTNAME/, 'use the host name that is on its certificate'],
   [/ERR_SSL.*CERTIFICATE/, 'name a client certificate with ?cert=FILE&key=FILE'],

@@ -4,11 +4,11 @@ import { fingerprint, type Json, stringify } from '../run/json.ts';
 import type { Decision } from '../run/run.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { runWithTexts, TEXTS } from './texts.ts';
+import { runWithTexts } from './texts.ts';
 
 const DECIDE = script(
   'always',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local id, operation, call, question, verdict, decision, outcome = unpack(ARGV)
   local run = load(id)
   if not run then return 'no_run' end
@@ -105,7 +105,7 @@ export async function isCancelled(store: Store, id: string): Promise<boolean> {
 
 const SEND = script(
   'write',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local id, operation, message = unpack(ARGV)
   local run = load(id)
   if not run or isResent(operation) then return end

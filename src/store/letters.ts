@@ -3,7 +3,7 @@ import { type Json, nestsTooDeep } from '../run/json.ts';
 import { LIMITS } from '../run/limits.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { DROP_TEXTS, readText, runWithTexts, TEXTS } from './texts.ts';
+import { readText, runWithTexts } from './texts.ts';
 
 /** Takes the hash's other fields after `reason`. Gives false if the letter is there already. */
 export const KEEP_LETTER = /* lua */ `
@@ -14,7 +14,7 @@ export const KEEP_LETTER = /* lua */ `
     return true
   end`;
 
-export const DROP_LETTER = /* lua */ `${DROP_TEXTS}
+export const DROP_LETTER = /* lua */ `
   local function dropLetter(id)
     local agent, reason = unpack(redis.call('HMGET', P .. 'letter:' .. id, 'agent', 'reason'))
     if not agent then return false end
@@ -38,7 +38,7 @@ export interface RejectedGoal {
 
 const REJECT = script(
   'write',
-  /* lua */ `${KEEP_LETTER}${TEXTS}
+  /* lua */ `${KEEP_LETTER}
   local id, runId, agent, reason, message, payload, preview, webhook, body = unpack(ARGV)
   keepText('letter:' .. id, payload)
   local isNew = keepLetter(id, 'goal', agent, reason, 'message', message, 'payload', payload, 'preview', preview, 'as', runId)

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { MACHINE } from './machine/machine.ts';
+import { TEXTS } from './machine/texts.ts';
 
 export type Argument = string | number | Buffer;
 
@@ -50,6 +51,7 @@ return { results, delayed }`;
 
 // Redis defines a script's functions anew at each call, which would take longer than most scripts' own work.
 const CALLS_MACHINE = new RegExp(`\\b(${MACHINE.match(/(?<=function )\w+/g)?.join('|')})\\(`);
+const USES_TEXTS = /\b(keepText|dropTexts|referencedBytes)\b/;
 
 /** A script that fails is not rolled back, so each checks first and writes last. It also gives the delayed jobs to add. */
 export function script(access: Access, body: string, { gathered = false } = {}): Script {
@@ -63,6 +65,7 @@ local function now()
   return clock
 end
 ${access !== 'read' && CALLS_MACHINE.test(body) ? MACHINE : ''}${body.includes('needRoom()') ? NEED_ROOM : ''}
+${USES_TEXTS.test(body) ? TEXTS : ''}
 local function main(ARGV)
 ${body}
 end

@@ -6,6 +6,7 @@
  *   texts:<owner>     set   the references that go when their owner does: `run:`, `step:`, `letter:` or `request:<id>`
  */
 import { StepherdError } from '../run/errors.ts';
+import { LONGEST_REFERENCE, PIECE_BYTES, TEXT_LOST } from './machine/texts.ts';
 import { readInPages } from './read-in-pages.ts';
 import { type Argument, type Script, script } from './script.ts';
 import type { Store } from './store.ts';
@@ -13,32 +14,8 @@ import type { Store } from './store.ts';
 type Text = string | Buffer;
 type Each<Texts> = { [Index in keyof Texts]: Text };
 
-// Part of the storage format. With Redis's header, a whole megabyte would be given a quarter more memory.
-export const PIECE_BYTES = 2 ** 20 - 64;
 const UNKEPT_MS = 600_000;
 const MOST_UPLOADS = 3;
-const LOST = 'a large text was lost on its way';
-const LONGEST_REFERENCE = 50;
-
-/** Lua. `keepText` can fail, so it comes before a script's other writes. */
-export const TEXTS = /* lua */ `
-  local function referencedBytes(text)
-    return #text <= ${LONGEST_REFERENCE} and tonumber(string.match(text, '^@[%x-]+/(%d+)$'))
-  end
-
-  local function keepText(owner, text)
-    local bytes = referencedBytes(text)
-    if not bytes then return false end
-    if redis.call('LLEN', P .. 'text:' .. text) < bytes / ${PIECE_BYTES} then error(redis.error_reply('${LOST}')) end
-    redis.call('PERSIST', P .. 'text:' .. text)
-    redis.call('SADD', P .. 'texts:' .. owner, text)
-    return true
-  end`;
-
-export const DROP_TEXTS = /* lua */ `
-  local function dropTexts(owner)
-    for _, text in ipairs(redis.call('SPOP', P .. 'texts:' .. owner, 1e9)) do redis.call('UNLINK', P .. 'text:' .. text) end
-  end`;
 
 /** Runs a script with `texts` among its arguments, as references where together they would be more than a piece. */
 export function runWithTexts<Result, Texts extends Text[]>(
@@ -64,7 +41,7 @@ async function uploadAndRun<Result>(
     try {
       return await run(uploads);
     } catch (error) {
-      if (tries === MOST_UPLOADS || !(error as Error).message.includes(LOST)) throw error;
+      if (tries === MOST_UPLOADS || !(error as Error).message.includes(TEXT_LOST)) throw error;
     } finally {
       await uploads.discard();
     }

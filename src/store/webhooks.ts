@@ -3,7 +3,7 @@ import { DROP_LETTER, KEEP_LETTER, previewOf } from './letters.ts';
 import { toRun } from './runs.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { readText, runWithTexts, TEXTS, unlessDeleted } from './texts.ts';
+import { readText, runWithTexts, unlessDeleted } from './texts.ts';
 
 export interface Delivery {
   /** The same at every attempt. */
@@ -89,7 +89,7 @@ export async function markDelivered(store: Store, { id }: Delivery): Promise<voi
 
 const GIVE_UP = script(
   'always',
-  /* lua */ `${KEEP_LETTER}${TEXTS}
+  /* lua */ `${KEEP_LETTER}
   local id, attempt, message, body, preview = unpack(ARGV)
   local latest, agent, run = unpack(redis.call('HMGET', P .. 'webhook:' .. id, 'attempt', 'agent', 'run'))
   if latest ~= attempt then return end

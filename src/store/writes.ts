@@ -6,7 +6,7 @@ import type { Claim } from './claim.ts';
 import { Fenced, type Saved } from './commit.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { readJson, runWithTexts, TEXTS, unlessDeleted } from './texts.ts';
+import { readJson, runWithTexts, unlessDeleted } from './texts.ts';
 
 const BEGIN = script(
   'always',
@@ -96,7 +96,7 @@ async function readState(store: Store, answer: Answer): Promise<WriteState> {
 // Not fenced: a worker that has lost its run may hold the only record of what happened.
 const END = script(
   'always',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local id, claim, call, key, shared, input, uid, happened, outcome, late = unpack(ARGV)
   local entry = P .. 'write:' .. key
   local state, byRun, byUid, byCall, byClaim = unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim'))

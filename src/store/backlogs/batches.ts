@@ -12,9 +12,10 @@ import { stringify } from '../../run/json.ts';
 import { encodeSettlement, SETTLE_CALL, type Settlement } from '../caps.ts';
 import type { Claim, Frozen } from '../claim.ts';
 import { Fenced } from '../commit.ts';
+import { PIECE_BYTES } from '../machine/texts.ts';
 import { script } from '../script.ts';
 import type { Store } from '../store.ts';
-import { DROP_TEXTS, PIECE_BYTES, readTexts, runWithTexts, TEXTS } from '../texts.ts';
+import { readTexts, runWithTexts } from '../texts.ts';
 
 export interface OpenBatch {
   id: string;
@@ -36,7 +37,7 @@ export interface PooledRequest {
   frozen: Frozen;
 }
 
-const DROP_BODY = /* lua */ `${DROP_TEXTS}
+const DROP_BODY = /* lua */ `
   local function dropBody(name, request)
     redis.call('HDEL', P .. 'requests:' .. name, request)
     dropTexts('request:' .. request)
@@ -44,7 +45,7 @@ const DROP_BODY = /* lua */ `${DROP_TEXTS}
 
 const POOL = script(
   'always',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local id, claim, request, name, body, tokens, frozen, model = unpack(ARGV)
   local run = load(id)
   if not run or run.owner ~= claim then return 0 end
@@ -77,7 +78,7 @@ export async function poolRequest(store: Store, claim: Claim, request: PooledReq
 
 const GATHER = script(
   'always',
-  /* lua */ `${TEXTS}${DROP_BODY}
+  /* lua */ `${DROP_BODY}
   local name, id, mostCount, mostBytes = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
   local function bytesOf(request)
     local reference = redis.call('SRANDMEMBER', P .. 'texts:request:' .. request)

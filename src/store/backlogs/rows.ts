@@ -4,7 +4,7 @@ import { stringify } from '../../run/json.ts';
 import { DELETE_RUN } from '../retention.ts';
 import { type Argument, script } from '../script.ts';
 import type { Store } from '../store.ts';
-import { readTexts, TEXTS, Uploads } from '../texts.ts';
+import { readTexts, Uploads } from '../texts.ts';
 import type { BacklogRecord } from './record.ts';
 
 const STAGED_FOR_SECONDS = 3600;
@@ -80,7 +80,7 @@ const STAGE = script(
 
 const ADMIT = script(
   'write',
-  /* lua */ `${TEXTS}
+  /* lua */ `
   local name, staged, runPrefix = unpack(ARGV)
   if redis.call('EXISTS', P .. 'backlog:' .. name) == 0 then return 0 end
   local added, bytes, isWhole, fault = {}, 0, true, nil
