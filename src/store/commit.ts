@@ -3,9 +3,9 @@ import type { CallOutcome, Reply } from '../run/journal.ts';
 import { stringify } from '../run/json.ts';
 import type { Totals } from '../run/run.ts';
 import type { Claim, Frozen } from './claim.ts';
-import { type Argument, script } from './script.ts';
+import { script } from './script.ts';
 import type { Store } from './store.ts';
-import { runWithTexts } from './texts.ts';
+import { type Given, runWithTexts } from './texts.ts';
 
 /** What a step has changed in its run's record. */
 export interface Progress {
@@ -46,27 +46,16 @@ const SAVE = script(
 
 /** Opens the step: from here on, a crash does not ask the model again. */
 export function saveReply(store: Store, claim: Claim, reply: Reply, progress: Progress): Promise<Saved> {
-  return save(store, claim, [...progressFields(progress), 'open', 1], ['reply'], [stringify(reply)]);
+  return save(store, claim, [...progressFields(progress), 'open', 1], ['reply', { text: stringify(reply) }]);
 }
 
 export function saveOutcomes(store: Store, claim: Claim, outcomes: Map<string, CallOutcome>): Promise<Saved> {
-  const names = [...outcomes.keys()].map((callId) => `outcome:${callId}`);
-  return save(store, claim, [], names, [...outcomes.values()].map(stringify));
+  const fields = [...outcomes].flatMap(([callId, outcome]) => [`outcome:${callId}`, { text: stringify(outcome) }]);
+  return save(store, claim, [], fields);
 }
 
-/** `names` and `values` are those of the open step's fields. */
-async function save(
-  store: Store,
-  claim: Claim,
-  runFields: Argument[],
-  names: string[],
-  values: string[],
-): Promise<Saved> {
-  const saved = await runWithTexts(store, SAVE, values, (texts) => {
-    const all = [claim.runId, claim.id, runFields.length, ...runFields];
-    for (const [index, text] of texts.entries()) all.push(names[index] as string, text);
-    return all;
-  });
+async function save(store: Store, claim: Claim, runFields: Given[], stepFields: Given[]): Promise<Saved> {
+  const saved = await runWithTexts(store, SAVE, claim.runId, claim.id, runFields.length, ...runFields, ...stepFields);
   if (saved === 'fenced') throw new Fenced();
   return { cancelled: saved === 'cancelled' };
 }
@@ -148,15 +137,8 @@ export async function commitStep(
 
   const control = stringify({ fields: fields.length, steps: progress?.totals.steps, ...transition(next, claim) });
   const output = next.kind === 'end' && next.output !== undefined ? stringify(next.output) : '';
-  const outcome = await runWithTexts(store, COMMIT, [output, ...entries], ([output, ...entries]) => [
-    claim.runId,
-    claim.id,
-    claim.signals,
-    control,
-    output,
-    ...fields,
-    ...entries,
-  ]);
+  const given = [control, { text: output }, ...fields, ...entries.map((text) => ({ text }))];
+  const outcome = await runWithTexts(store, COMMIT, claim.runId, claim.id, claim.signals, ...given);
   if (outcome === 'fenced') throw new Fenced();
   return outcome === 'cancelled' ? { kind: 'end', status: 'cancelled', reason: 'cancelled' } : next;
 }

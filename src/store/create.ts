@@ -80,11 +80,13 @@ type Created = 'created' | 'exists' | 'conflict' | 'stopped';
 export function createRun(store: Store, run: NewRun): Promise<Created> {
   // The script could not put a note round a reference.
   const text = run.goal.length > PIECE_BYTES ? `{"type":"goal","at":${Date.now()},"goal":${run.goal}}` : run.goal;
-  return runWithTexts(store, CREATE, [text], ([goal]) => [
+  return runWithTexts(
+    store,
+    CREATE,
     run.id,
     newUid(),
     run.agent,
-    goal,
+    { text },
     run.context,
     run.fingerprint,
     JSON.stringify(run.limits),
@@ -92,7 +94,7 @@ export function createRun(store: Store, run: NewRun): Promise<Created> {
     run.group ?? '',
     run.start ? JSON.stringify({ ...run.start, message: describe(run.start) }) : '',
     ...(run.row ? [run.row.name, run.row.uid, run.row.live ? 1 : 0] : []),
-  ]);
+  );
 }
 
 function describe(start: Start): string {

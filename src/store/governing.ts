@@ -51,15 +51,8 @@ export function decideCall(
   // Two decisions are the same if this is: who made them, and why, does not matter.
   const verdict = kind === 'happened' ? `${kind} ${fingerprint(result)}` : kind;
   const outcome = kind === 'happened' ? stringify({ result }) : '';
-  return runWithTexts(store, DECIDE, [outcome], ([text]) => [
-    id,
-    crypto.randomUUID(),
-    callId,
-    question,
-    verdict,
-    stringify(decision),
-    text,
-  ]);
+  const fields = [callId, question, verdict, stringify(decision), { text: outcome }];
+  return runWithTexts(store, DECIDE, id, crypto.randomUUID(), ...fields);
 }
 
 const CANCEL = script(
@@ -121,5 +114,5 @@ const SEND = script(
 );
 
 export async function sendMessage(store: Store, id: string, text: string): Promise<'child' | 'deleting' | null> {
-  return runWithTexts(store, SEND, [stringify(userMessage(text))], ([message]) => [id, crypto.randomUUID(), message]);
+  return runWithTexts(store, SEND, id, crypto.randomUUID(), { text: stringify(userMessage(text)) });
 }

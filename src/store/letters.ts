@@ -51,17 +51,8 @@ export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void
   const kept = Buffer.from(start).subarray(0, LIMITS.storedResultBytes);
   const run = { id: runId, agent, status: 'rejected', reason, message };
   const body = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
-  await runWithTexts(store, REJECT, [kept], ([text]) => [
-    id,
-    runId,
-    agent,
-    reason,
-    message,
-    text,
-    previewOf(start),
-    `msg_${id}`,
-    body,
-  ]);
+  const fields = [id, runId, agent, reason, message, { text: kept }, previewOf(start)];
+  await runWithTexts(store, REJECT, ...fields, `msg_${id}`, body);
 }
 
 export async function readRejectedGoal(

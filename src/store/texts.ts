@@ -12,34 +12,35 @@ import { type Argument, type Script, script } from './script.ts';
 import type { Store } from './store.ts';
 
 type Text = string | Buffer;
-type Each<Texts> = { [Index in keyof Texts]: Text };
+
+/** A script's argument. One that is given as `{ text }` may reach the script as a reference. */
+export type Given = Argument | { text: Text };
 
 const UNKEPT_MS = 600_000;
 const MOST_UPLOADS = 3;
 
-/** Runs a script with `texts` among its arguments, as references where together they would be more than a piece. */
-export function runWithTexts<Result, Texts extends Text[]>(
-  store: Store,
-  lua: Script,
-  texts: [...Texts],
-  toArguments: (texts: Each<Texts>) => Argument[],
-): Promise<Result> {
-  const run = (given: Text[]): Promise<Result> => store.run(lua, ...toArguments(given as Each<Texts>));
+/** Runs a script, with references in place of its texts where together they would be more than a piece. */
+export function runWithTexts<Result>(store: Store, lua: Script, ...given: Given[]): Promise<Result> {
+  const texts = given.filter(isText);
   const mostEach = PIECE_BYTES / texts.length;
-  if (texts.every((text) => goesWhole(text, mostEach))) return run(texts);
-  return uploadAndRun(store, lua, (uploads) => uploads.put(texts, mostEach).then(run));
+  if (texts.every(({ text }) => goesWhole(text, mostEach))) return store.run(lua, ...given.map(asItIs));
+  return uploadAndRun(store, lua, given, mostEach);
+}
+
+function isText(given: Given): given is { text: Text } {
+  return typeof given === 'object' && 'text' in given;
+}
+
+function asItIs(given: Given): Argument {
+  return isText(given) ? given.text : given;
 }
 
 /** A fail-over or a long outage can take the pieces, and this process may hold the only record of a payment. */
-async function uploadAndRun<Result>(
-  store: Store,
-  lua: Script,
-  run: (uploads: Uploads) => Promise<Result>,
-): Promise<Result> {
+async function uploadAndRun<Result>(store: Store, lua: Script, given: Given[], mostEach: number): Promise<Result> {
   for (let tries = 1; ; tries += 1) {
     const uploads = new Uploads(store, lua, UNKEPT_MS);
     try {
-      return await run(uploads);
+      return await store.run<Result>(lua, ...(await uploads.put(given, mostEach)));
     } catch (error) {
       if (tries === MOST_UPLOADS || !(error as Error).message.includes(TEXT_LOST)) throw error;
     } finally {
@@ -84,10 +85,14 @@ export class Uploads {
     this.#add = access === 'always' ? ADD_ALWAYS : ADD_WITH_ROOM;
   }
 
-  async put(texts: Text[], mostEach = PIECE_BYTES): Promise<Text[]> {
-    const given: Text[] = [];
-    for (const text of texts) given.push(goesWhole(text, mostEach) ? text : await this.#upload(Buffer.from(text)));
-    return given;
+  async put(given: Given[], mostEach = PIECE_BYTES): Promise<Argument[]> {
+    const args: Argument[] = [];
+    for (const one of given) {
+      args.push(
+        isText(one) && !goesWhole(one.text, mostEach) ? await this.#upload(Buffer.from(one.text)) : asItIs(one),
+      );
+    }
+    return args;
   }
 
   /** Deletes those that no script has kept. */

@@ -101,7 +101,7 @@ const GIVE_UP = script(
 );
 
 export async function deadLetterWebhook(store: Store, { id, attempt, body }: Delivery, message: string): Promise<void> {
-  await runWithTexts(store, GIVE_UP, [body], ([text]) => [id, attempt, message, text, previewOf(body)]);
+  await runWithTexts(store, GIVE_UP, id, attempt, message, { text: body }, previewOf(body));
 }
 
 const REQUEUE = script(

@@ -128,12 +128,8 @@ export async function endWrite(
   outcome: CallOutcome,
   late = false,
 ): Promise<Saved & { stands: CallOutcome }> {
-  const ended: [state: string, earlier?: string] | null = await runWithTexts(
-    store,
-    END,
-    [stringify(outcome)],
-    ([text]) => [...identify(claim, write), claim.uid, outcome.error ? 0 : 1, text, late ? 1 : 0],
-  );
+  const fields = [claim.uid, outcome.error ? 0 : 1, { text: stringify(outcome) }, late ? 1 : 0];
+  const ended = await runWithTexts<[string, string?] | null>(store, END, ...identify(claim, write), ...fields);
   const [state, earlier] = ended ?? [];
   const stands = earlier ? await readJson<CallOutcome>(store, earlier).catch(unlessDeleted) : undefined;
   return { cancelled: state === 'cancelled', stands: stands ?? outcome };

@@ -22,7 +22,7 @@ export async function loadRows(store: Store, name: string, recipe: Recipe, sourc
   const [rows, order] = [new Staging(store), new Staging(store)];
   const stage = async (chunk: Checked[]): Promise<void> => {
     const fresh = existing ? await newOrChanged(store, existing, chunk) : chunk;
-    await rows.addRows(fresh);
+    await rows.add(fresh.flatMap(({ id, json }) => [id, { text: json }]));
     if (existing) await order.add(chunk.map(({ id }) => id));
   };
 

@@ -62,18 +62,15 @@ const POOL = script(
 
 export async function poolRequest(store: Store, claim: Claim, request: PooledRequest): Promise<void> {
   const { model, ...frozen } = request.frozen;
-  const { id, backlog, body, maxTokens } = request;
-  const pooled = await runWithTexts(store, POOL, [body], ([text]) => [
-    claim.runId,
-    claim.id,
-    id,
-    backlog,
-    text,
-    maxTokens,
+  const fields = [
+    request.id,
+    request.backlog,
+    { text: request.body },
+    request.maxTokens,
     JSON.stringify(frozen),
     model,
-  ]);
-  if (!pooled) throw new Fenced();
+  ];
+  if (!(await runWithTexts(store, POOL, claim.runId, claim.id, ...fields))) throw new Fenced();
 }
 
 const GATHER = script(

@@ -2,9 +2,9 @@
 import { type Row, rowRunId } from '../../run/backlog.ts';
 import { stringify } from '../../run/json.ts';
 import { DELETE_RUN } from '../retention.ts';
-import { type Argument, script } from '../script.ts';
+import { script } from '../script.ts';
 import type { Store } from '../store.ts';
-import { readTexts, Uploads } from '../texts.ts';
+import { type Given, readTexts, Uploads } from '../texts.ts';
 import type { BacklogRecord } from './record.ts';
 
 const STAGED_FOR_SECONDS = 3600;
@@ -51,15 +51,9 @@ export class Staging {
     this.key = store.key(`staged:${crypto.randomUUID()}`);
   }
 
-  /** Each id is followed by its row. */
-  async addRows(rows: { id: string; json: string }[]): Promise<void> {
-    const texts = await this.#uploads.put(rows.map(({ json }) => json));
-    await this.add(rows.flatMap(({ id }, index) => [id, texts[index] as Argument]));
-  }
-
-  async add(entries: Argument[]): Promise<void> {
+  async add(entries: Given[]): Promise<void> {
     if (entries.length === 0) return;
-    await this.#store.run(STAGE, this.key, this.length, STAGED_FOR_SECONDS, ...entries);
+    await this.#store.run(STAGE, this.key, this.length, STAGED_FOR_SECONDS, ...(await this.#uploads.put(entries)));
     this.length += entries.length;
   }
 
