@@ -4,6 +4,7 @@ import { loadEncodings } from '../run/libraries.cjs';
 
 /** Text as editors and shells save it: UTF-8, UTF-16 with its mark, or Windows-1252. */
 export function decodeText(bytes: Uint8Array): string {
+  // Every command reads .env, and should not load the library for one in UTF-8.
   return isUtf8(bytes) ? new TextDecoder().decode(bytes) : loadEncodings().legacyHookDecode(bytes, 'windows-1252');
 }
 

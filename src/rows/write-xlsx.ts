@@ -1,6 +1,7 @@
 import writeWorkbook from 'write-excel-file/node';
 import { textOf } from '../client/backlogs/template.ts';
 import { StepherdError } from '../run/errors.ts';
+import { number } from '../run/figures.ts';
 import type { Json } from '../run/json.ts';
 import type { Values } from './layout.ts';
 
@@ -21,8 +22,8 @@ export async function* writeXlsx(header: string[], batches: AsyncIterable<Values
       rows.push(cells);
       for (const cell of cells) if (typeof cell === 'string') chars += cell.length;
     }
-    if (rows.length * header.length > MOST.cells) throw tooLarge(`${MOST.cells.toLocaleString('en')} cells`);
-    if (chars > MOST.chars) throw tooLarge(`${MOST.chars.toLocaleString('en')} characters`);
+    if (rows.length * header.length > MOST.cells) throw tooLarge(`${number(MOST.cells)} cells`);
+    if (chars > MOST.chars) throw tooLarge(`${number(MOST.chars)} characters`);
   }
   yield await writeWorkbook(rows, { sheet: 'Results', stickyRowsCount: 1 }).toBuffer();
 }

@@ -5,7 +5,7 @@ import type { Fleet } from '../../client/fleet.ts';
 import { checkOutput, writeRows } from '../../rows/index.ts';
 import type { Backlog } from '../../run/backlog.ts';
 import { StepherdError } from '../../run/errors.ts';
-import { plural } from '../../run/figures.ts';
+import { number, plural } from '../../run/figures.ts';
 import { EXIT } from '../exit.ts';
 import { note } from '../print/terminal.ts';
 
@@ -40,7 +40,7 @@ export async function exportBacklog(
     input: backlog.files.input,
   });
   const { rows, completed } = written;
-  note(`Wrote ${plural(rows, 'row')} to ${relative('.', path)}, ${completed.toLocaleString('en-US')} completed.`);
+  note(`Wrote ${plural(rows, 'row')} to ${relative('.', path)}, ${number(completed)} completed.`);
   if (completed < rows) process.exitCode = EXIT.notCompleted;
   return written;
 }

@@ -1,6 +1,6 @@
 import type { Estimate } from '../../client/backlogs/backlogs.ts';
 import { type Backlog, type Forecast, MODES, type Range } from '../../run/backlog.ts';
-import { ago, dollars, duration, plural } from '../../run/figures.ts';
+import { ago, dollars, duration, number, plural } from '../../run/figures.ts';
 import { formatTable } from './table.ts';
 import { paint } from './terminal.ts';
 import { oneLine } from './text.ts';
@@ -60,9 +60,7 @@ export function formatBar({ rows }: Backlog): string {
 }
 
 export function formatRows({ rows }: Backlog): string {
-  const [completed, total, failed, waiting] = [rows.completed, rows.total, rows.failed, rows.waiting].map((amount) =>
-    amount.toLocaleString('en-US'),
-  );
+  const [completed, total, failed, waiting] = [rows.completed, rows.total, rows.failed, rows.waiting].map(number);
   return `${completed} of ${total} done · ${failed} failed · ${waiting} waiting`;
 }
 

@@ -1,6 +1,6 @@
 import type { Timeline } from '../../client/timeline.ts';
 import { type Block, textsOf } from '../../run/content.ts';
-import { ago, dollars, plural } from '../../run/figures.ts';
+import { ago, dollars, number, plural } from '../../run/figures.ts';
 import type { Call, Run, RunEvent, Step } from '../../run/run.ts';
 import { describeDecision, formatCallHeading, formatEvent, formatOutcome, formatStepHeading } from './event.ts';
 import { paint } from './terminal.ts';
@@ -35,7 +35,7 @@ function formatHead(run: Run): string[] {
     ...field(
       'Tokens',
       Object.entries(tokens)
-        .map(([kind, sum]) => `${sum.toLocaleString('en-US')} ${kind}`)
+        .map(([kind, sum]) => `${number(sum)} ${kind}`)
         .join(' · '),
     ),
   ];

@@ -1,4 +1,5 @@
 import { html } from 'hono/html';
+import { number } from '../../../run/figures.ts';
 
 export type Markup = ReturnType<typeof html>;
 
@@ -30,7 +31,7 @@ export function excerpt(value: unknown, wholePath: string, style: 'code' | 'pros
   const rest = text.length - EXCERPT_CHARS;
   const start = reveal(text.slice(0, EXCERPT_CHARS).toWellFormed());
   return html`<pre class="${typeof value === 'string' ? style : 'code'}">${start}</pre>${
-    rest > 0 && html`<a class="more" href="${wholePath}">${rest.toLocaleString('en-US')} more characters</a>`
+    rest > 0 && html`<a class="more" href="${wholePath}">${number(rest)} more characters</a>`
   }`;
 }
 
