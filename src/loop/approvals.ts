@@ -3,7 +3,7 @@ import { fingerprint, type JsonObject, toJson } from '../run/json.ts';
 import { attempt } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
 import { type Admitted, admit, type CallResult, contextOf, refuse } from './checks.ts';
-import type { Waiting } from './ports.ts';
+import type { Waiting } from './model.ts';
 import { replay, writeOf } from './writes.ts';
 
 /** Lets an admitted call through if it needs no approval, or has it. */

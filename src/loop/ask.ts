@@ -1,6 +1,7 @@
 import type { ReplyFacts } from '../run/journal.ts';
 import { addUsage, type Totals } from '../run/run.ts';
-import type { Answer, ClaimedStep, Model, Question } from './ports.ts';
+import type { Answer, Model, Question } from './model.ts';
+import type { ClaimedStep } from './ports.ts';
 
 /** A turn that is no step of the run: it makes no calls, and its reply is plain text. */
 export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxTokens' | 'counted'>>;

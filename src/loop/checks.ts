@@ -6,7 +6,8 @@ import type { Call, CallError } from '../run/run.ts';
 import { attempt } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
 import { runContext } from './context.ts';
-import type { ClaimedStep, StepRecord, Waiting } from './ports.ts';
+import type { Waiting } from './model.ts';
+import type { ClaimedStep, StepRecord } from './ports.ts';
 
 export interface CallScope {
   use: ToolUse;

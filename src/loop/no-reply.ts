@@ -1,5 +1,6 @@
 import { dropped } from './appending.ts';
-import type { Answer, ClaimedStep, ModelFault, Next, StepOutcome, StepPorts } from './ports.ts';
+import type { Answer, ModelFault } from './model.ts';
+import type { ClaimedStep, Next, StepOutcome, StepPorts } from './ports.ts';
 
 type Rejection = ModelFault & { kind: 'rejected' };
 

@@ -1,11 +1,12 @@
 /** What a step is given, what it may ask for, and what it gives back. */
-import type { Agent, Effort, Price, Prompt } from '../agent/agent.ts';
+import type { Agent } from '../agent/agent.ts';
 import type { Tool } from '../agent/tool.ts';
 import type { Message, ToolUse } from '../run/content.ts';
-import type { CallOutcome, Container, OpenStep, Reply, ReplyFacts, StepNote } from '../run/journal.ts';
+import type { CallOutcome, OpenStep, Reply, StepNote } from '../run/journal.ts';
 import type { Json, JsonObject } from '../run/json.ts';
-import type { EndReason, EndStatus, PendingCall, Run, Totals, WaitReason } from '../run/run.ts';
+import type { EndReason, EndStatus, Run, Totals } from '../run/run.ts';
 import type { History } from './history.ts';
+import type { Binding, HandBack, Model, Waiting } from './model.ts';
 
 export interface ClaimedStep {
   readonly runId: string;
@@ -29,13 +30,6 @@ export interface ClaimedStep {
 
 /** Wraps each attempt at a tool's `execute`, whose signal it is given. */
 export type AroundCall = (use: ToolUse, signal: AbortSignal, execute: () => unknown) => unknown;
-
-/** Today's until the run keeps a reply, and frozen from then on. */
-export interface Binding {
-  prompt: Prompt;
-  model: string;
-  effort?: Effort;
-}
 
 /** What the limits count. A redrive or a follow-up resets it. */
 export interface Counts {
@@ -70,59 +64,6 @@ export interface StepPorts {
   /** A model's, in tokens. */
   windowOf(model: string): number;
 }
-
-export interface Model {
-  ask(question: Question, signal: AbortSignal): Promise<Answer>;
-}
-
-export type ResponseHeaders = Pick<Headers, 'get'>;
-
-export interface Question extends Binding {
-  /** Each is the JSON of one message. */
-  messages: Buffer[];
-  maxTokens: number;
-  /** How many tokens the API counted when it last saw the first `messages` of these. */
-  counted?: { tokens: number; messages: number };
-  /** The agent's own price for this model. */
-  price?: Price;
-  container?: Container;
-  noCalls?: boolean;
-  /** The answer is plain text, and nothing will be read from the cache afterwards. */
-  lastTurn?: boolean;
-  /** Called as a reply begins, with the status 200, or once a refusal has been read. */
-  onHeaders?(headers: ResponseHeaders, status?: number): void;
-}
-
-export interface ModelReply extends Reply {
-  /** A refusal's category and explanation. */
-  stopDetails?: { category?: string | null; explanation?: string | null } | null;
-  /** The request allowed as many tokens as the model can write. */
-  atCeiling: boolean;
-}
-
-export type Answer = { kind: 'reply'; reply: ModelReply } | (ModelFault & Spent);
-
-interface Spent {
-  partial?: ReplyFacts;
-  /** At most this many tokens were written, and billed, that a cut stream never reported. */
-  unreportedTokens?: number;
-}
-
-export type ModelFault =
-  | { kind: 'transient'; message: string }
-  | { kind: 'rejected'; reason: EndReason; message: string; window?: number }
-  /** For money, or for a Message Batch. */
-  | ({ kind: 'wait' } & Waiting)
-  /** Ask again at once, which uses no attempt. */
-  | { kind: 'continue' }
-  | HandBack;
-
-/** Not this run's fault: the step keeps its place and uses no attempt. */
-export type HandBack =
-  /** `paced`: the fleet held the call back, and the API never saw it. */
-  | { kind: 'rate_limited'; model: string; forMs: number; message: string; paced?: true }
-  | { kind: 'account_fault'; model: string; ofModel: boolean; message: string }
-  | { kind: 'interrupted' };
 
 /** Each method that writes throws if the run has passed to another worker, but for `endWrite`. */
 export interface StepRecord {
@@ -196,16 +137,6 @@ export interface Ending {
   message?: string;
   output?: Json;
   unresolved?: string;
-  /** An exception's text and stack, for the log and the record. */
-  detail?: string;
-}
-
-export interface Waiting {
-  reason: WaitReason;
-  message: string;
-  /** Without it the run has no job until something wakes it. */
-  forMs?: number;
-  pending?: (PendingCall & { timeoutMs?: number })[];
   /** An exception's text and stack, for the log and the record. */
   detail?: string;
 }

@@ -1,7 +1,8 @@
 import { type Block, isToolUse, type ToolUse, textsOf } from '../run/content.ts';
 import { nestsTooDeep } from '../run/json.ts';
 import type { EndReason } from '../run/run.ts';
-import type { ClaimedStep, Ending, ModelReply, Next } from './ports.ts';
+import type { ModelReply } from './model.ts';
+import type { ClaimedStep, Ending, Next } from './ports.ts';
 
 export type Verdict =
   | { kind: 'calls'; content: Block[] }

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Price } from '../agent/agent.ts';
-import type { Answer, ModelReply } from '../loop/ports.ts';
+import type { Answer, ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import { type ApiUsage, measure } from './cost.ts';
 import { classifyFault } from './faults.ts';

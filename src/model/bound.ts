@@ -1,5 +1,5 @@
 /** What a request can cost at the worst, worked out before it is sent. */
-import type { Question } from '../loop/ports.ts';
+import type { Question } from '../loop/model.ts';
 import { type ModelFacts, pricedModel } from './models.ts';
 import { promptBytes } from './request.ts';
 

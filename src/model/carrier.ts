@@ -1,4 +1,4 @@
-import type { Question, ResponseHeaders } from '../loop/ports.ts';
+import type { Question, ResponseHeaders } from '../loop/model.ts';
 
 /** Takes a request's bytes to the API, and brings back the bytes of its reply. */
 export interface Carrier {

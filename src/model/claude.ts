@@ -1,5 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Answer, Model, Question } from '../loop/ports.ts';
+import type { Answer, Model, Question } from '../loop/model.ts';
 import type { ReplyFacts } from '../run/journal.ts';
 import { Batches } from './batches.ts';
 import { type AnthropicClient, type Carrier, type Receiver, throughClient } from './carrier.ts';

@@ -1,4 +1,4 @@
-import type { Question } from '../loop/ports.ts';
+import type { Question } from '../loop/model.ts';
 import { addUsage, allInputTokens, NO_USAGE, type Usage } from '../run/run.ts';
 import { type ModelFacts, modelFacts, pricedModel } from './models.ts';
 

@@ -1,4 +1,4 @@
-import type { ModelFault } from '../loop/ports.ts';
+import type { ModelFault } from '../loop/model.ts';
 
 /** The fields of the SDK's errors. A user's client may come from another copy of the SDK, so classes are no guide. */
 interface ApiFailure extends Error {

@@ -1,5 +1,5 @@
 /** What the API limits, what its headers say of that, and how much of it a call will use. */
-import type { Question, ResponseHeaders } from '../loop/ports.ts';
+import type { Question, ResponseHeaders } from '../loop/model.ts';
 import type { Load, RateLimits } from '../run/load.ts';
 import { allInputTokens, type Usage } from '../run/run.ts';
 import { boundInput } from './bound.ts';

@@ -1,6 +1,6 @@
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { Prompt } from '../agent/agent.ts';
-import type { Question } from '../loop/ports.ts';
+import type { Question } from '../loop/model.ts';
 import { stringify } from '../run/json.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } };

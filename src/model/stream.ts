@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
-import type { ModelReply } from '../loop/ports.ts';
+import type { ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import type { Container } from '../run/journal.ts';
 import { parseOr } from '../run/json.ts';

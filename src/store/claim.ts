@@ -1,5 +1,6 @@
 import type { Effort } from '../agent/agent.ts';
-import type { Answer, Counts } from '../loop/ports.ts';
+import type { Answer } from '../loop/model.ts';
+import type { Counts } from '../loop/ports.ts';
 import type { Marks, OpenStep } from '../run/journal.ts';
 import type { JsonObject } from '../run/json.ts';
 import { NO_TOTALS, type Totals } from '../run/run.ts';

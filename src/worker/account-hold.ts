@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Worker } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
-import type { Model } from '../loop/ports.ts';
+import type { Model } from '../loop/model.ts';
 import { probeOf } from '../model/probe.ts';
 import type { Logger } from '../run/log.ts';
 

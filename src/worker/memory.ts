@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Agent, Prompt } from '../agent/agent.ts';
 import { History } from '../loop/history.ts';
-import type { Binding } from '../loop/ports.ts';
+import type { Binding } from '../loop/model.ts';
 import type { Claimed } from '../store/claim.ts';
 import { readJournal } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';

@@ -1,4 +1,4 @@
-import type { Model } from '../loop/ports.ts';
+import type { Model } from '../loop/model.ts';
 import type { CallNote, ReplyFacts } from '../run/journal.ts';
 import { allInputTokens } from '../run/run.ts';
 import { type ActivityCounts, addTally, type CounterName, type Tally, TOOL_BOUNDS_MS } from '../store/meters.ts';

@@ -1,6 +1,7 @@
 import type { Job } from 'bullmq';
 import type { Agent } from '../agent/agent.ts';
-import type { HandBack, Next } from '../loop/ports.ts';
+import type { HandBack } from '../loop/model.ts';
+import type { Next } from '../loop/ports.ts';
 import { loadBullmq } from '../run/libraries.cjs';
 import { type Claimed, claimStep, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';

@@ -1,4 +1,4 @@
-import type { Model } from '../loop/ports.ts';
+import type { Model } from '../loop/model.ts';
 import type { Store } from '../store/store.ts';
 import type { Pacer } from './asking/pacing.ts';
 import type { Warmer } from './asking/warmer.ts';

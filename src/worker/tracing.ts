@@ -13,7 +13,8 @@ import {
 } from '@opentelemetry/api';
 import type { Agent } from '../agent/agent.ts';
 import { isToolError } from '../agent/tool-error.ts';
-import type { AroundCall, Model, Next } from '../loop/ports.ts';
+import type { Model } from '../loop/model.ts';
+import type { AroundCall, Next } from '../loop/ports.ts';
 import type { ReplyFacts } from '../run/journal.ts';
 import { allInputTokens } from '../run/run.ts';
 import { formatTraceparent, parseTraceparent } from '../run/traceparent.ts';

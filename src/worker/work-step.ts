@@ -1,7 +1,8 @@
 import type { Agent } from '../agent/agent.ts';
 import { detailOf } from '../loop/call-errors.ts';
 import { encode } from '../loop/history.ts';
-import type { ClaimedStep, Model, Next, StepOutcome } from '../loop/ports.ts';
+import type { Model } from '../loop/model.ts';
+import type { ClaimedStep, Next, StepOutcome } from '../loop/ports.ts';
 import { openServerCalls } from '../loop/server-calls.ts';
 import { runStep } from '../loop/step.ts';
 import { windowOf } from '../model/models.ts';

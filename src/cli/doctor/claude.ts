@@ -1,5 +1,5 @@
 import type { Agent } from '../../agent/agent.ts';
-import type { Answer } from '../../loop/ports.ts';
+import type { Answer } from '../../loop/model.ts';
 import { Claude } from '../../model/claude.ts';
 import { probeOf } from '../../model/probe.ts';
 import { loadConfig } from '../config.ts';

@@ -7,7 +7,7 @@
  *   members:<id>     list  its requests
  *   batch-ids        zset  the API's ids of recent batches whose owner is certain, so that none is taken for one that was lost
  */
-import type { Answer } from '../../loop/ports.ts';
+import type { Answer } from '../../loop/model.ts';
 import { stringify } from '../../run/json.ts';
 import { encodeSettlement, SETTLE_CALL, type Settlement } from '../caps.ts';
 import type { Claim, Frozen } from '../claim.ts';

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Agent } from '../../agent/agent.ts';
-import type { Answer, Counts, Model, Question } from '../../loop/ports.ts';
+import type { Answer, Model, Question } from '../../loop/model.ts';
+import type { Counts } from '../../loop/ports.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type Bound, boundCost } from '../../model/bound.ts';
 import { priceInBatch } from '../../model/cost.ts';

@@ -1,4 +1,4 @@
-import type { Model } from '../../loop/ports.ts';
+import type { Model } from '../../loop/model.ts';
 import { holdModel } from '../../store/fleet.ts';
 import type { Store } from '../../store/store.ts';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../../loop/attempt.ts';
-import type { Answer, Model, Question, ResponseHeaders } from '../../loop/ports.ts';
+import type { Answer, Model, Question, ResponseHeaders } from '../../loop/model.ts';
 import { LoadEstimator, loadOf, readRateLimits } from '../../model/rate-limits.ts';
 import type { Load } from '../../run/load.ts';
 import type { Claimed } from '../../store/claim.ts';

@@ -1,4 +1,4 @@
-import type { Answer, Model, Question } from '../../loop/ports.ts';
+import type { Answer, Model, Question } from '../../loop/model.ts';
 import { type Bound, boundCost } from '../../model/bound.ts';
 import { modelFacts } from '../../model/models.ts';
 import type { Totals } from '../../run/run.ts';

@@ -1,5 +1,5 @@
 import type { Agent } from '../../agent/agent.ts';
-import type { Answer } from '../../loop/ports.ts';
+import type { Answer } from '../../loop/model.ts';
 import type { Batches } from '../../model/batches.ts';
 import { classifyFault } from '../../model/faults.ts';
 import {
