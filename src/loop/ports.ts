@@ -14,6 +14,8 @@ export interface ClaimedStep {
   readonly uid: string;
   /** That of the run at the top of its tree, within which a write is made once. For a backlog's row, its id. */
   readonly rootUid: string;
+  /** Where different tools of its tree share a name, what tells them apart: by `<agent>/<tool>`. */
+  readonly namesakes: Record<string, string>;
   readonly namespace: string;
   readonly agent: Agent;
   readonly context: JsonObject;

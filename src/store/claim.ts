@@ -45,6 +45,7 @@ export interface Claimed {
   open?: OpenStep;
   traceparent?: string;
   rootUid: string;
+  namesakes: Record<string, string>;
   /** The caps that a sub-agent's run is under because its parent is. */
   caps: Cap[];
   hasChildren: boolean;
@@ -85,7 +86,7 @@ export const SUSPECT_AFTER_CRASHES = 2;
 // biome-ignore format: a list of short names
 const FIELDS = [
   'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'limits', 'redrivenUsd', 'lost', 'traceparent', 'backlog',
-  'request', 'asked', 'answer', 'rootUid', 'caps', 'children',
+  'request', 'asked', 'answer', 'rootUid', 'caps', 'children', 'namesakes',
 ] as const;
 type Field = (typeof FIELDS)[number];
 
@@ -226,6 +227,7 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
     open: open ? await resolveOpenStep(store, open) : undefined,
     traceparent: text('traceparent'),
     rootUid: text('rootUid') ?? uid,
+    namesakes: json('namesakes') ?? {},
     caps: json('caps') ?? [],
     hasChildren: text('children') !== undefined,
     backlog: backlog ? { name: text('backlog'), inBatch: backlog[1] === 1, ...JSON.parse(backlog[0]) } : undefined,

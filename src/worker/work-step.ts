@@ -68,6 +68,7 @@ async function runAndCommit(
     runId: claim.runId,
     uid: claim.uid,
     rootUid: claimed.rootUid,
+    namesakes: claimed.namesakes,
     namespace: store.namespace,
     agent,
     context,
