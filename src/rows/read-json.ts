@@ -1,12 +1,12 @@
 import type { Row } from '../run/backlog.ts';
 import { StepherdError } from '../run/errors.ts';
+import { parseJson } from '../run/json.ts';
 import { formatBytes, LIMITS } from '../run/limits.ts';
 import { countBreaks } from './decode.ts';
 import { atLine, faultAt, type Numbered, type Reader, startOf, type Text } from './reader.ts';
 
 const MOST_ARRAY_BYTES = 100 * 1024 * 1024;
 const STRING = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"?/.source;
-const STRING_OR_NUMBER = new RegExp(`${STRING}|-?\\d[\\d.eE+-]*`, 'g');
 const STRING_OR_MARK = new RegExp(`${STRING}|[[\\]{},]`, 'g');
 
 /** An array of objects or JSON Lines, whichever the text starts as. */
@@ -70,7 +70,7 @@ function parseRow(json: string, line: number): Numbered[] {
   if (trimmed === '') return [];
   let value: unknown;
   try {
-    value = JSON.parse(trimmed);
+    value = parseJson(trimmed);
   } catch (error) {
     throw faultAt(
       atLine(line),
@@ -81,15 +81,6 @@ function parseRow(json: string, line: number): Numbered[] {
   if (typeof value !== 'object' || Array.isArray(value))
     throw faultAt(atLine(line), 'expected an object, with a field for each column.');
 
-  const row = (/\d{16}|\d[eE]\+?\d{3}/.test(trimmed) ? JSON.parse(quoteBigNumbers(trimmed)) : value) as Row;
+  const row = value as Row;
   return Object.values(row).every((cell) => cell === null || cell === '') ? [] : [{ row, line }];
-}
-
-/** A number that JavaScript would change, such as a 64-bit id, becomes text. */
-function quoteBigNumbers(json: string): string {
-  return json.replace(STRING_OR_NUMBER, (token) => {
-    if (token.startsWith('"')) return token;
-    const isKept = /^-?\d+$/.test(token) ? Number.isSafeInteger(Number(token)) : Number.isFinite(Number(token));
-    return isKept ? token : `"${token}"`;
-  });
 }

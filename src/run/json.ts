@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { configure } from 'safe-stable-stringify';
+import { quoteBigNumbers } from './json-text.ts';
 import { LIMITS } from './limits.ts';
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
@@ -32,6 +33,28 @@ export function stringify(value: unknown): string {
 function wellFormed(json: string): string {
   if (!json.includes('\\ud')) return json;
   return json.replace(/\\(?:\\|ud[89a-f]..)/g, (escaped) => (escaped === '\\\\' ? escaped : '\ufffd'));
+}
+
+/**
+ * As `JSON.parse`, but a whole number past 2^53 arrives as its digits in text, instead of being rounded.
+ * It is for JSON from outside. What we stored ourselves is read with `JSON.parse`, so that 1e20 stays a number.
+ */
+export function parseJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  return holdsBigNumber(value) ? JSON.parse(quoteBigNumbers(text)) : value;
+}
+
+// It keeps its own stack, since `JSON.parse` accepts nesting that would overflow ours.
+function holdsBigNumber(value: unknown): boolean {
+  const unseen: unknown[] = [[value]];
+  while (unseen.length > 0) {
+    const holder = unseen.pop() as object;
+    for (const inner of Array.isArray(holder) ? holder : Object.values(holder)) {
+      if (typeof inner === 'number' && Math.abs(inner) > Number.MAX_SAFE_INTEGER) return true;
+      if (typeof inner === 'object' && inner !== null) unseen.push(inner);
+    }
+  }
+  return false;
 }
 
 export function parseOr(text: string, otherwise: unknown): unknown {
