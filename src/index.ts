@@ -19,6 +19,7 @@ export type { BulkResult, DeadLetters, RedriveOptions, Selection } from './clien
 export type { Approval, BulkResolution, Denial, Resolution, ResolvedCalls } from './client/decisions.ts';
 export type { Fleet, WaitOptions, WatchOptions } from './client/fleet.ts';
 export type { Enqueued, Goal } from './client/goals.ts';
+export type { SendOptions } from './client/messages.ts';
 export type { FleetMetrics } from './client/metrics.ts';
 export type { ConnectOptions } from './client/options.ts';
 export type { AgentStatus, FleetStatus } from './client/status.ts';

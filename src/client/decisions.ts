@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
 import { LIMITS } from '../run/limits.ts';
 import { nameSchema } from '../run/names.ts';
-import type { Decision, Page, Run } from '../run/run.ts';
+import type { Decision, Page, PendingCall, Run } from '../run/run.ts';
 import { decideCall } from '../store/governing.ts';
 import { listRuns } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
@@ -24,6 +24,8 @@ export interface Resolution extends Approval {
   happened: boolean;
   /** What the tool would have returned. */
   result?: unknown;
+  /** The pending call's `attempt`. Without it, `happened: false` is refused on any attempt but the first. */
+  attempt?: number;
 }
 
 export interface BulkResolution extends Resolution {
@@ -42,7 +44,7 @@ export interface ResolvedCalls {
 export const approvalSchema = z.strictObject({ by: z.string().min(1).max(256).optional() });
 export const denialSchema = approvalSchema.extend({ reason: z.string().max(10_000).optional() });
 export const resolutionSchema = approvalSchema
-  .extend({ happened: z.boolean(), result: z.unknown().optional() })
+  .extend({ happened: z.boolean(), result: z.unknown().optional(), attempt: z.int().positive().optional() })
   .refine(({ happened, result }) => happened || result === undefined, {
     path: ['result'],
     error: 'a call that did not happen has none',
@@ -65,8 +67,14 @@ export function deny(store: Store, id: string, callId: string, options: Denial):
 }
 
 export function resolve(store: Store, id: string, callId: string, options: Resolution): Promise<void> {
-  const { by = null, happened, result = null } = check(resolutionSchema, options, 'The resolution');
-  return decide(store, id, callId, { kind: happened ? 'happened' : 'not_happened', by, reason: null }, result);
+  const { by = null, happened, result, attempt } = check(resolutionSchema, options, 'The resolution');
+  return decide(
+    store,
+    id,
+    callId,
+    { kind: happened ? 'happened' : 'not_happened', by, reason: null },
+    { result, attempt },
+  );
 }
 
 export async function resolveAll(store: Store, options: BulkResolution): Promise<ResolvedCalls> {
@@ -77,14 +85,15 @@ export async function resolveAll(store: Store, options: BulkResolution): Promise
     dryRun,
     ...resolution
   } = check(bulkSchema, options, 'The resolution');
+  const meant = resolution.attempt ?? (resolution.happened ? undefined : 1);
+  const isMeant = (call: PendingCall): boolean =>
+    call.tool === tool && !call.runId && call.attempt === (meant ?? call.attempt);
   // All are listed before any is touched: a call that runs again may come back unknown, and is then a new question.
   const waiting: ResolvedCalls['calls'] = [];
   for (let page: Page<Run> | undefined; page?.cursor !== null; ) {
     page = await listRuns(store, { agent, status: 'waiting', reason: 'outcome_unknown' }, 200, page?.cursor);
     for (const { id, pending } of page.items) {
-      waiting.push(
-        ...pending.filter((call) => call.tool === tool && !call.runId).map(({ callId }) => ({ id, callId })),
-      );
+      waiting.push(...pending.filter(isMeant).map(({ callId }) => ({ id, callId })));
     }
   }
 
@@ -106,15 +115,22 @@ async function decide(
   id: string,
   callId: string,
   decision: Omit<Decision, 'at'>,
-  result: unknown = null,
+  { result = null, attempt }: Pick<Resolution, 'result' | 'attempt'> = {},
 ): Promise<void> {
   const call = check(z.string().min(1).max(256), callId, "The call's id");
   const json = JSON.parse(serialise('result', result, LIMITS.storedResultBytes));
-  const outcome = await decideCall(store, checkId(id), call, decision, json);
+  const outcome = await decideCall(store, checkId(id), call, decision, { result: json, attempt });
   if (outcome === 'decided') return;
   if (outcome === 'no_run') throw noSuchRun(id);
 
   const subject = `The call ${JSON.stringify(call)} of the run ${JSON.stringify(id)}`;
+  if (outcome === 'other_attempt') {
+    const fault = attempt ? `is not at attempt ${attempt}` : 'has run again since its first attempt';
+    const remedy = `look in the service again, and give the "attempt" that the run's "pending" shows now`;
+    throw new StepherdError('conflict', `${subject} ${fault}, so nothing was changed: ${remedy}.`, {
+      fields: ['attempt'],
+    });
+  }
   if (outcome === 'conflict')
     throw new StepherdError('conflict', `${subject} has already been decided otherwise, and that stands.`);
   const wanted =

@@ -54,6 +54,8 @@ export interface Counts {
   rejections?: number;
   workedMs?: number;
   retry?: { attempts: number; waitedMs: number };
+  /** The 429s that it has had in a row: when the first and last came, and for how long they have been its own. */
+  refused?: { since: number; at: number; times: number; ownMs: number };
   /** The run has been stopped, and has one last turn to say what is unresolved. */
   stopping?: Ending;
 }

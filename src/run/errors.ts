@@ -12,7 +12,8 @@ export type ErrorCode =
   | 'no_redis'
   | 'redis_too_old'
   | 'redis_may_evict'
-  | 'format_too_new';
+  | 'format_too_new'
+  | 'mixed_fleet';
 
 /** Every failure that Stepherd reports on purpose. The message says what is wrong and what to do. */
 export class StepherdError extends Error {

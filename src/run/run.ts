@@ -7,13 +7,11 @@ export type EndStatus = (typeof END_STATUSES)[number];
 export type Status = (typeof STATUSES)[number];
 
 export const NEEDS_A_PERSON = ['approval', 'outcome_unknown', 'budget'] as const;
+/** A run that waits for one of these comes back again and again, to see whether it can go on. */
+export const POLLED_WAITS = ['retry', 'key_in_use', 'tool_limit', 'tool_elsewhere', 'cap_in_use'] as const;
 export type WaitReason =
   | (typeof NEEDS_A_PERSON)[number]
-  | 'retry'
-  | 'key_in_use'
-  | 'tool_limit'
-  | 'tool_elsewhere'
-  | 'cap_in_use'
+  | (typeof POLLED_WAITS)[number]
   | 'batch'
   | 'paused'
   | 'children'
@@ -121,6 +119,8 @@ export interface PendingCall {
   tool: string;
   input: JsonObject;
   reason: 'approval' | 'outcome_unknown';
+  /** From 1. It rises when a call runs again and is unknown again, and an answer belongs to one attempt. */
+  attempt: number;
   /** Set when the call is that of a sub-agent: its run's id. */
   runId?: string;
 }

@@ -83,6 +83,9 @@ export interface ClaimRequest {
 /** From this many, a step may be what kills its workers. */
 export const SUSPECT_AFTER_CRASHES = 2;
 
+/** A step that waits for a hold looks again this often, since a person may have lifted it. */
+export const HOLD_POLL_MS = 3000;
+
 // biome-ignore format: a list of short names
 const FIELDS = [
   'context', 'totals', 'counts', 'frozen', 'model', 'tip', 'limits', 'redrivenUsd', 'lost', 'traceparent', 'backlog',
@@ -103,7 +106,11 @@ const CLAIM = script(
     return { 'stale' }
   end
   if redis.call('GET', lockKey) ~= token then return { 'lost' } end
-  if run.due > 0 and run.due > now() then return { 'early', run.due - now() } end
+  local function putOff(forMs)
+    checkJobAt(run, now() + forMs)
+    return { 'early', forMs }
+  end
+  if run.due > 0 and run.due > now() then return putOff(run.due - now()) end
   if not mayBegin(run) then return { 'stale' } end
 
   local frozenModel, restart, unread, inbox, request, live =
@@ -132,7 +139,7 @@ const CLAIM = script(
   end
 
   -- Not even claimed: a worker that died while it held the claim would count against the run.
-  if suspectDelayMs ~= '' and run.crashes >= ${SUSPECT_AFTER_CRASHES} then return { 'early', tonumber(suspectDelayMs) } end
+  if suspectDelayMs ~= '' and run.crashes >= ${SUSPECT_AFTER_CRASHES} then return putOff(tonumber(suspectDelayMs)) end
 
   local under = run.backlog or (run.parent and redis.call('HGET', run.key, 'rootBacklog'))
   local state = under and redis.call('HGET', P .. 'backlog:' .. under, 'state')
@@ -147,7 +154,7 @@ const CLAIM = script(
 
   local model, backlog, batchMode = agentsModel, false, false
   if run.backlog then
-    if backlogs ~= '*' and not string.find(backlogs, ' ' .. run.backlog .. ' ', 1, true) then return { 'early', LEFT_FOR_OTHERS_MS } end
+    if backlogs ~= '*' and not string.find(backlogs, ' ' .. run.backlog .. ' ', 1, true) then return putOff(LEFT_FOR_OTHERS_MS) end
     local mode, choice = unpack(redis.call('HMGET', P .. 'backlog:' .. run.backlog, 'mode', 'choice'))
     batchMode = mode == 'batch' and live ~= '1'
     model, backlog = cjson.decode(choice).model or model, { choice, batchMode and 1 or 0 }
@@ -158,7 +165,10 @@ const CLAIM = script(
   if isPaused(run.agent) then return { 'held', PAUSE_POLL_MS } end
   local heldUntil = not batchMode and tonumber(redis.call('HGET', P .. 'holds', model))
   -- The agent's whole queue is closed only for the agent's own model.
-  if heldUntil and heldUntil > now() then return { model == agentsModel and 'held' or 'early', heldUntil - now() } end
+  if heldUntil and heldUntil > now() then
+    if model == agentsModel then return { 'held', heldUntil - now() } end
+    return putOff(math.min(heldUntil - now(), ${HOLD_POLL_MS}))
+  end
 
   -- A restart waits for the open step to be closed, so that the record keeps its calls.
   if restart and not run.open then

@@ -1,7 +1,7 @@
 import type { Counts, Next } from '../loop/ports.ts';
 import type { CallOutcome, Reply } from '../run/journal.ts';
 import { stringify } from '../run/json.ts';
-import type { Totals } from '../run/run.ts';
+import { POLLED_WAITS, type Totals } from '../run/run.ts';
 import type { Claim, Frozen } from './claim.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
@@ -74,6 +74,12 @@ const COMMIT = script(
   if next.fields > 0 then redis.call('HSET', run.key, unpack(ARGV, 6, fields - 1)) end
   run.steps = next.steps or run.steps
   loseReservation(run)
+  local polls = #ARGV < fields and next.polls
+  if run.polling and not polls then
+    run.polling = nil
+    redis.call('HDEL', run.key, 'polling')
+    note(run, 'status', ',"status":"running"')
+  end
   if #ARGV >= fields then
     append(run, unpack(ARGV, fields))
     if run.open then
@@ -96,6 +102,7 @@ const COMMIT = script(
     if unread and next.reason ~= 'internal_error' then followUp(run) end
   elseif next.kind == 'back' then
     if next.wasIdle then setStatus(run, 'queued') end
+    checkJobAt(run, now())
   elseif next.kind == 'continue' or (run.signals ~= signals and next.reason ~= 'retry' and next.reason ~= 'sleep') then
     -- What the step would wait for may have come while it ran.
     nameJob(run, CONTINUATION)
@@ -105,6 +112,7 @@ const COMMIT = script(
     for _, call in ipairs(next.pending) do
       redis.call('HSET', P .. 'pending:' .. id, next.reason .. ':' .. call.id, call.json)
       if next.detail then redis.call('HSET', step, 'doubt:' .. call.id, next.detail) end
+      if next.reason == 'outcome_unknown' then redis.call('HSET', step, 'questioned:' .. call.id, 1) end
       if next.reason == 'approval' then
         -- The first time counts: a run can be woken, and parked again, while a call waits.
         redis.call('HSETNX', step, 'asked:' .. call.id, call.json)
@@ -114,6 +122,9 @@ const COMMIT = script(
       end
     end
     park(run, next.reason, next.message, next.forMs)
+  end
+  if polls and run.status ~= 'running' and not string.find(run.polling or '', '|' .. run.reason, 1, true) then
+    redis.call('HSET', run.key, 'polling', (run.polling or '') .. '|' .. run.reason)
   end
   return 'committed'`,
   { gathered: true },
@@ -155,10 +166,10 @@ function transition(next: Next, { wasIdle }: Claim): object {
         json: stringify({ ...call, order }),
         timeoutMs,
       }));
-      return { ...next, pending: pending ?? [] };
+      return { ...next, pending: pending ?? [], polls: (POLLED_WAITS as readonly string[]).includes(next.reason) };
     }
     default:
-      return { kind: 'back', wasIdle };
+      return { kind: 'back', wasIdle, polls: wasIdle };
   }
 }
 

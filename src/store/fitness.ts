@@ -2,10 +2,10 @@ import type { Redis } from 'ioredis';
 import { StepherdError } from '../run/errors.ts';
 import { describeRedis } from './address.ts';
 import type { Role } from './connection.ts';
+import { FORMAT } from './format.ts';
 
-const FORMAT = 1;
-// A script, so that a worker can start on a full Redis.
-const SET_FORMAT = `#!lua flags=allow-oom\nredis.call('SET', KEYS[1], ${FORMAT}, 'NX')`;
+// A replica refuses any script that may write. The flag lets a worker start on a Redis that is only full.
+const REFUSED_BY_A_REPLICA = '#!lua flags=allow-oom\nreturn 1';
 
 interface Checked {
   redis: Redis;
@@ -41,8 +41,7 @@ export async function checkRedis({ redis, redisUrl, key, goalsQueueName }: Check
         'set the policy to "noeviction", or use a Redis that is not a cache.',
     );
   }
-  // Even if it is set: this is also how a replica is refused.
-  await redis.eval(SET_FORMAT, 1, key('format'));
+  await redis.eval(REFUSED_BY_A_REPLICA, 1, key('format'));
 }
 
 export function infoField(info: string, name: string): string {

@@ -18,6 +18,21 @@ export async function holdModel(store: Store, model: string, forMs: number, caus
   await store.run(HOLD, model, forMs, cause);
 }
 
+// BullMQ's limiter is what closes an agent's queue during a hold.
+const LIFT = script(
+  'always',
+  /* lua */ `
+  redis.call('DEL', P .. 'holds', P .. 'hold-causes')
+  for _, group in ipairs(redis.call('HKEYS', P .. 'counts')) do
+    redis.call('DEL', ARGV[1] .. string.match(group, '^[^|]+') .. ':limiter')
+  end`,
+);
+
+/** Lets every model be called again. One that still refuses is held anew by its next answer. */
+export async function liftHolds(store: Store): Promise<void> {
+  await store.run(LIFT, store.queuePrefix);
+}
+
 // An agent's own flag outranks `*`, so one agent can be resumed while the rest stay paused.
 const PAUSE = script(
   'always',
@@ -28,6 +43,7 @@ const PAUSE = script(
 
 export async function setPaused(store: Store, agent: string | undefined, paused: boolean): Promise<void> {
   await store.run(PAUSE, agent ?? '*', paused ? 1 : 0);
+  if (!paused) await liftHolds(store);
 }
 
 export interface Hold {

@@ -18,8 +18,9 @@ const PURGE = script(
   -- The row keeps its place, its ending and its cost, so that the backlog adds up and never runs it again.
   local function blankRow()
     local backlog, row = P .. 'backlog:' .. run.backlog, string.match(id, '/(.*)')
-    local totals, message, childrenUsd = unpack(redis.call('HMGET', run.key, 'totals', 'message', 'childrenUsd'))
-    redis.call('HSET', P .. 'purged:' .. run.backlog, row, cjson.encode({ run.status, run.reason, totals, childrenUsd }))
+    local totals, message, childrenUsd, childrenUnpriced =
+      unpack(redis.call('HMGET', run.key, 'totals', 'message', 'childrenUsd', 'childrenUnpriced'))
+    redis.call('HSET', P .. 'purged:' .. run.backlog, row, cjson.encode({ run.status, run.reason, totals, childrenUsd, childrenUnpriced }))
     redis.call('HSET', P .. 'rows:' .. run.backlog, row, '[]')
     redis.call('LREM', P .. 'unfed:' .. run.backlog, 0, row)
     redis.call('SREM', P .. 'parked:backlog:' .. run.backlog, id)

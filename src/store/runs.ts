@@ -33,14 +33,14 @@ export async function toRun(store: Store, id: string, json: string): Promise<Run
     pending: pending
       .map((call): PendingCall & { order: number } => JSON.parse(call))
       .sort((a, b) => a.order - b.order)
-      .map(({ order: _order, ...call }) => call),
+      .map(({ order: _order, attempt = 1, ...call }) => ({ ...call, attempt })),
     unread: Number(row.unread ?? 0),
     parentId: row.parent ?? null,
     children: Number(row.children ?? 0),
     steps,
     toolErrors,
     usage: { ...usage },
-    costUsd: withChildren(costUsd, childrenUsd),
+    costUsd: row.childrenUnpriced ? null : withChildren(costUsd, childrenUsd),
     createdAt: timeOfStamp(order),
     updatedAt: new Date(Number(updated)).toISOString(),
   };
@@ -146,20 +146,28 @@ const ENDINGS = script(
     local backlog, row = string.match(id, '^(.-)~.-/(.*)')
     local ending = backlog and redis.call('HGET', P .. 'purged:' .. backlog, row)
     if not ending then return false end
-    local status, reason, totals, childrenUsd = unpack(cjson.decode(ending))
-    return { status, reason, 'This row was purged.', totals, false, childrenUsd or false }
+    local status, reason, totals, childrenUsd, childrenUnpriced = unpack(cjson.decode(ending))
+    return { status, reason, 'This row was purged.', totals, false, childrenUsd or false, childrenUnpriced or false }
   end
 
   local rows = {}
   for i, id in ipairs(ARGV) do
     local key = P .. 'run:' .. id
-    rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output', 'childrenUsd')
+    rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output', 'childrenUsd', 'childrenUnpriced')
       or purgedRow(id)
   end
   return rows`,
 );
 
-type EndingRow = [Status, Reason, message: string, totals: Text, output: Text, childrenUsd: Text];
+type EndingRow = [
+  Status,
+  Reason,
+  message: string,
+  totals: Text,
+  output: Text,
+  childrenUsd: Text,
+  childrenUnpriced: Text,
+];
 
 /** Where each of many runs stands. */
 export async function readEndings(store: Store, ids: string[]): Promise<(Ending | undefined)[]> {
@@ -172,13 +180,13 @@ export async function readEndings(store: Store, ids: string[]): Promise<(Ending 
   );
   return rows.map((row, index) => {
     if (!row) return undefined;
-    const [status, reason, message, totals, , childrenUsd] = row;
+    const [status, reason, message, totals, , childrenUsd, childrenUnpriced] = row;
     const { costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
     return {
       status,
       reason: reason || null,
       message: message || null,
-      costUsd: withChildren(costUsd, childrenUsd),
+      costUsd: childrenUnpriced ? null : withChildren(costUsd, childrenUsd),
       output: JSON.parse(outputs[index] ?? 'null'),
     };
   });

@@ -25,23 +25,26 @@ const CHECK_JOBS = script(
   /* lua */ `
   local set, ageMs, most = unpack(ARGV)
   local ids = redis.call('ZRANGE', P .. set, '-inf', now() - ageMs, 'BYSCORE', 'LIMIT', 0, most)
+  local lost = 0
   for _, id in ipairs(ids) do
     local run = load(id)
     redis.call('ZREM', P .. set, id)
     if run and run.job then
-      local exists = redis.call('EXISTS', jobKey(run)) == 1
-      if not exists then requestJob(run) end
-      redis.call('ZADD', P .. (exists and 'confirmed' or 'unconfirmed'), now(), id)
+      local isThere = redis.call('EXISTS', jobKey(run)) == 1
+      if not isThere then lost = lost + 1 end
+      -- BullMQ times a delay by the clocks of the workers, any of which may be wrong.
+      if not isThere or (run.due <= now() and withdrawDelayedJob(run)) then requestJob(run) end
+      if run.due > now() then checkJobAt(run, run.due) else redis.call('ZADD', P .. 'confirmed', now(), id) end
     end
   end
-  return { #ids, jobsRequested }`,
+  return { #ids, lost }`,
 );
 
 export const JOBS_A_CHECK = 500;
 
 /**
  * Adds the missing jobs of the runs in one set that were last looked at `ageMs` ago or more. `unconfirmed` catches
- * a hand-over that was lost; `confirmed` is a slow audit, for jobs that someone has deleted.
+ * a job that is overdue; `confirmed` is a slow audit, for jobs that someone has deleted.
  */
 export async function restoreJobs(
   store: Store,

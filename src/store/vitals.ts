@@ -1,5 +1,5 @@
 import { openRedis } from './connection.ts';
-import type { Store, StoreOptions } from './store.ts';
+import type { StoreOptions } from './store.ts';
 
 /** The fields of INFO, which hosts allow where they disable CONFIG. */
 export type Vitals = Record<string, string | undefined>;
@@ -15,7 +15,4 @@ export async function readVitals({ redisUrl, namespace }: Omit<StoreOptions, 'lo
   }
 }
 
-/** Null until a worker has used the namespace. */
-export function readFormat(store: Store): Promise<string | null> {
-  return store.send((redis) => redis.get(store.key('format')));
-}
+export { readFormat } from './format.ts';

@@ -8,6 +8,8 @@ export interface WorkerInfo {
   host: string;
   pid: number;
   startedAt: string;
+  /** The storage format that it writes. A worker of format 1 does not say. */
+  format?: number;
   agents: ServedAgent[];
   /** The cap on the whole fleet's spending in a day that this worker was given. */
   dailyUsd?: number;

@@ -39,12 +39,14 @@ const BEGIN = script(
   redis.call('HSET', P .. 'step:' .. id, 'intent:' .. call, key)
   if not state then
     redis.call('HSET', entry, 'state', 'begun', 'claim', claim, 'at', now(), 'input', input)
+    withdrawQuestion(run, call)
     return { 'go', 0 }
   end
 
   -- With another input, a service would refuse the key, and that would read as "nothing happened".
   if firstInput ~= input or now() - began >= tonumber(rerunMs) then return { 'unknown' } end
   redis.call('HSET', entry, 'claim', claim, 'rerun', 1)
+  withdrawQuestion(run, call)
   return { 'go', 1 }`,
 );
 

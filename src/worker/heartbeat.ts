@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { dayScope, unpark } from '../store/caps.ts';
+import { FORMAT } from '../store/format.ts';
 import { announceWorker, retireWorker, type ServedAgent } from '../store/workers.ts';
 import { type Chore, every } from './every.ts';
 import type { Shared } from './shared.ts';
@@ -14,12 +15,13 @@ export class Heartbeat {
   constructor(shared: Shared, describe: () => ServedAgent[]) {
     this.#shared = shared;
     this.#describe = describe;
+    shared.store.redis.on('ready', () => this.beat());
   }
 
   async start(): Promise<void> {
     const { lockMs, logger } = this.#shared.settings;
     await this.#announce();
-    this.#chore = every(Math.min(lockMs / 3, 5000), logger, () => this.#announce());
+    this.#chore ??= every(Math.min(lockMs / 3, 5000), logger, () => this.#announce());
   }
 
   /** Out of turn, when something has changed. A failure is made good by the next beat. */
@@ -45,6 +47,7 @@ export class Heartbeat {
       host: hostname(),
       pid: process.pid,
       startedAt: this.#startedAt,
+      format: FORMAT,
       agents: this.#describe(),
       dailyUsd: settings.dailyUsd,
     };

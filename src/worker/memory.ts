@@ -8,16 +8,30 @@ import type { Store } from '../store/store.ts';
 import { readPrompt } from '../store/workers.ts';
 
 const MOST_BYTES = 256 * 1024 * 1024;
+// A step holds its whole history anyway. Forgetting a huge one would save nothing, as the next step would read it again.
+const MOST_COUNTED_BYTES = MOST_BYTES / 8;
+const KEPT_MS = 10 * 60_000;
+
+interface Kept {
+  history: History;
+  /** What this worker then committed. It joins the history once it is known to be all that the journal has gained. */
+  committed: Buffer[];
+  tip: string;
+}
 
 /** What a worker remembers between steps, so as not to read it again. Forgetting any of it changes only speed. */
 export class Memory {
   readonly #store: Store;
   readonly #prompts = new LRUCache<string, Prompt>({ max: 1000 });
   // A run that ends on another worker is never asked for again, so entries also age out.
-  readonly #histories = new LRUCache<string, { history: History; tip: string }>({
+  readonly #histories = new LRUCache<string, Kept>({
     maxSize: MOST_BYTES,
-    sizeCalculation: ({ history }) => history.bytes + 1000,
-    ttl: 10 * 60_000,
+    sizeCalculation: ({ history, committed }) =>
+      Math.min(
+        committed.reduce((bytes, { length }) => bytes + length, history.bytes + 1000),
+        MOST_COUNTED_BYTES,
+      ),
+    ttl: KEPT_MS,
   });
 
   constructor(store: Store) {
@@ -26,11 +40,11 @@ export class Memory {
 
   /** The run's history, which is this step's alone until `keep` gives it back. */
   async take({ claim, journal }: Claimed): Promise<History> {
-    const { history = new History(), tip } = this.#histories.get(claim.uid) ?? {};
+    const { history = new History(), committed = [], tip } = this.#histories.get(claim.uid) ?? {};
     this.#histories.delete(claim.uid);
     const known = history.entries.length;
     // Never by length alone: after a fail-over, a journal can have grown back differently.
-    if (tip === journal.tip && known === journal.length) return history;
+    if (tip === journal.tip && known + committed.length === journal.length) return extend(history, committed);
 
     const read = (from: number): Promise<Buffer[]> => readJournal(this.#store, claim.runId, from, journal.length);
     const last = history.entries.at(-1);
@@ -40,9 +54,15 @@ export class Memory {
 
   keep({ claim, journal }: Claimed, history: History, committed: Buffer[]): void {
     this.#histories.set(claim.uid, {
-      history: extend(history, committed),
+      history,
+      committed,
       tip: committed.length > 0 ? claim.id : journal.tip,
     });
+  }
+
+  /** Lets go of what has aged out, which the cache would otherwise do only when it needed the room. */
+  tidy(): void {
+    this.#histories.purgeStale();
   }
 
   async binding({ frozen }: Claimed, agent: Agent): Promise<Binding> {

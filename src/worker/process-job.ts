@@ -3,7 +3,7 @@ import type { Agent } from '../agent/agent.ts';
 import type { HandBack } from '../loop/model.ts';
 import type { Next } from '../loop/ports.ts';
 import { loadBullmq } from '../run/libraries.cjs';
-import { type Claimed, claimStep, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
+import { type Claimed, claimStep, HOLD_POLL_MS, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
 import type { StepJob, Store } from '../store/store.ts';
 import { wakeWorker } from '../store/upkeep.ts';
@@ -101,7 +101,8 @@ async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promis
 
 async function work(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
   const agent = claimed.backlog ? adapt(taken.agent, claimed.backlog) : taken.agent;
-  const { next, tools } = await traceStep(claimed, agent, shared.model, (trace) =>
+  const model = shared.holds.around(shared.model, claimed.counts);
+  const { next, tools } = await traceStep(claimed, agent, model, (trace) =>
     workStep(claimed, { agent, controller: taken.controller, trace }, shared),
   );
   return isHandBack(next) ? handBack(next, taken, shared.store) : { tools, outcome: describe(next) };
@@ -118,7 +119,9 @@ function describe(next: Exclude<Next, HandBack>): string {
 
 async function handBack(next: HandBack, taken: Taken, store: Store): Promise<never> {
   if (next.kind === 'rate_limited')
-    return next.model === taken.agent.model ? closeQueue(taken, store, next.forMs) : delay(taken, store, next.forMs);
+    return next.model === taken.agent.model
+      ? closeQueue(taken, store, next.forMs)
+      : delay(taken, store, Math.min(next.forMs, HOLD_POLL_MS));
   if (next.kind === 'account_fault') await taken.hold.begin(next.model, next.message);
   return requeue(taken, store);
 }
@@ -126,7 +129,7 @@ async function handBack(next: HandBack, taken: Taken, store: Store): Promise<nev
 // Each of these three throws the error that tells BullMQ that the job has been moved, and has not failed.
 
 async function closeQueue(taken: Taken, store: Store, forMs: number): Promise<never> {
-  await store.send(() => store.queue(taken.agent.name).rateLimit(forMs));
+  await store.send(() => store.queue(taken.agent.name).rateLimit(Math.min(forMs, HOLD_POLL_MS)));
   return requeue(taken, store);
 }
 

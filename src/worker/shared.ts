@@ -1,5 +1,6 @@
 import type { Model } from '../loop/model.ts';
 import type { Store } from '../store/store.ts';
+import type { Holds } from './asking/holds.ts';
 import type { Pacer } from './asking/pacing.ts';
 import type { Warmer } from './asking/warmer.ts';
 import type { Interrupts } from './interrupts.ts';
@@ -14,6 +15,7 @@ export interface Shared {
   readonly settings: WorkerSettings;
   readonly store: Store;
   readonly model: Model;
+  readonly holds: Holds;
   readonly memory: Memory;
   readonly meter: Meter;
   readonly pacer: Pacer;

@@ -1,26 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Claude } from '../model/claude.ts';
-import { adoptGroupLimits, feedGroups } from '../store/groups.ts';
 import { Notices } from '../store/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
-import { withHolds } from './asking/holds.ts';
+import { Holds } from './asking/holds.ts';
 import { Pacer } from './asking/pacing.ts';
 import { Warmer } from './asking/warmer.ts';
-import { Stewards } from './backlogs/steward.ts';
+import { Chores } from './chores.ts';
 import { Heartbeat } from './heartbeat.ts';
-import { startIntake } from './intake.ts';
 import { Interrupts } from './interrupts.ts';
 import { Memory } from './memory.ts';
 import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
-import { startRescuer } from './rescuer.ts';
-import { keepSchedules } from './schedules.ts';
 import type { Shared } from './shared.ts';
-import { startSweeper } from './sweeper.ts';
 import { ToolGates } from './tool-gates.ts';
-import { Webhooks } from './webhooks.ts';
+import { awaitUpgrade, tryUpgrade, WAITING_FOR_OLDER_WORKERS } from './upgrade.ts';
 
 export interface Worker {
   readonly id: string;
@@ -36,14 +31,18 @@ const SILENCE_MS = 3000;
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const settings = readWorkerOptions(options);
   const claude = new Claude(settings);
-  const store = await Store.open(settings, 'worker');
+  const store = await Store.open(settings, 'worker').catch(async (error) => {
+    await claude.close();
+    throw error;
+  });
   const id = randomBytes(4).toString('hex');
   const notices = new Notices(store);
   const shared: Shared = {
     id,
     settings,
     store,
-    model: withHolds(claude, store),
+    model: claude,
+    holds: new Holds(store, settings.retryMs),
     memory: new Memory(store),
     meter: new Meter(store),
     pacer: new Pacer(store),
@@ -54,40 +53,59 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     writing: new Set(),
   };
 
-  const heartbeat = new Heartbeat(shared, () => agents.map((agent) => agent.describe()));
+  const closed = new AbortController();
+  const chores = new Chores();
+  let isWaiting = true;
+  let starting: Promise<unknown> | undefined;
+  const heartbeat = new Heartbeat(shared, () =>
+    agents.map((agent) =>
+      isWaiting ? { ...agent.describe(), held: WAITING_FOR_OLDER_WORKERS, schedules: undefined } : agent.describe(),
+    ),
+  );
   const agents: AgentWorker[] = settings.agents.map((agent) => new AgentWorker(agent, shared, () => heartbeat.beat()));
-  // The prompts must be stored before any run can freeze one.
-  await heartbeat.start();
-  // Before any run can begin here, or it could pass its group's limit.
-  await adoptGroupLimits(store);
-  await feedGroups(store);
-  const schedules = await keepSchedules(shared);
-  // Before any run can end here, or its webhook would not be recorded.
-  const webhooks = settings.webhook && new Webhooks(store, settings.webhook, settings.lockMs);
-  await webhooks?.start(notices);
-  for (const agent of agents) agent.start();
-  const intake = startIntake(store, settings.lockMs);
-  const rescuer = startRescuer(shared, agents);
-  const sweeper = startSweeper(shared);
-  const stewards = new Stewards({ ...shared, batches: claude.batches }, notices);
-  settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
 
-  const close = async (graceMs: number): Promise<void> => {
-    rescuer.stop();
-    sweeper.stop();
-    schedules?.stop();
-    const drained = Promise.all([stewards.stop(), ...agents.map((agent) => agent.close(graceMs))])
+  const begin = async (): Promise<void> => {
+    isWaiting = false;
+    // The prompts must be stored before any run can freeze one.
+    await heartbeat.start();
+    await chores.start(shared, agents, notices, claude.batches);
+    settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
+  };
+
+  const stop = async (graceMs: number): Promise<void> => {
+    closed.abort();
+    if (starting) await unlessRedisIsGone(starting, shared, 0);
+    const drained = Promise.all([chores.stop(), ...agents.map((agent) => agent.close(graceMs))])
       .then(() => shared.meter.flush())
       .then(() => heartbeat.stop());
-    await Promise.all([intake.close(), unlessRedisIsGone(drained, shared, graceMs)]);
-    await webhooks?.close();
+    await Promise.all([chores.intake?.close(), unlessRedisIsGone(drained, shared, graceMs)]);
+    await chores.webhooks?.close();
     for (const part of [heartbeat, ...agents]) part.abandon();
     notices.close();
     await Promise.all([store.close(), claude.close()]);
     settings.logger.info({ worker: id }, 'Worker stopped');
   };
   let closing: Promise<void> | undefined;
-  return { id, close: ({ graceMs = 10_000 } = {}) => (closing ??= close(graceMs)) };
+  const close: Worker['close'] = ({ graceMs = 10_000 } = {}) => (closing ??= stop(graceMs));
+
+  try {
+    if (await tryUpgrade(store)) await begin();
+    else {
+      await heartbeat.start();
+      settings.logger.warn({ worker: id }, WAITING_FOR_OLDER_WORKERS);
+      starting = awaitUpgrade(store, closed.signal)
+        .then(begin)
+        .catch((error: Error) => {
+          if (closed.signal.aborted) return;
+          settings.logger.error({ worker: id }, `The worker could not start. ${error.message}`);
+          void close({ graceMs: 0 });
+        });
+    }
+    return { id, close };
+  } catch (error) {
+    await close({ graceMs: 0 });
+    throw error;
+  }
 }
 
 /** Nothing can be handed back to a Redis that is down, silent or refusing. Those steps move on when their locks expire. */

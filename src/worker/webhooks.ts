@@ -109,8 +109,9 @@ export class Webhooks {
   }
 }
 
-/** Has the whole fleet record webhooks. It says so often, in case Redis has come back without the flag. */
+/** Has the whole fleet record webhooks. It says so again on each new connection, in case Redis has come back empty. */
 export async function keepWebhooksEnabled(store: Store): Promise<Chore> {
   await enableWebhooks(store);
+  store.redis.on('ready', () => enableWebhooks(store).catch(() => {}));
   return every(POLL_MS, store.logger, () => enableWebhooks(store));
 }

@@ -26,16 +26,21 @@ end
 -- A child's cost goes to every run above it, and the last to end wakes its parent.
 function reportToParent(run)
   local totals, reported = unpack(redis.call('HMGET', run.key, 'totals', 'reportedUsd'))
-  local usd = totals and tonumber(cjson.decode(totals).costUsd) or 0
+  local cost = totals and cjson.decode(totals).costUsd
+  local usd = tonumber(cost) or 0
   redis.call('HSET', run.key, 'reportedUsd', usd)
-  local above = run.parent
+  local above, top = run.parent, nil
   while above do
+    top = above
+    if cost == cjson.null then redis.call('HSET', P .. 'run:' .. above, 'childrenUnpriced', 1) end
     redis.call('HINCRBYFLOAT', P .. 'run:' .. above, 'childrenUsd', usd - (reported or 0))
     above = redis.call('HGET', P .. 'run:' .. above, 'parent')
   end
   redis.call('SREM', P .. 'working:' .. run.parent, run.id)
   local parent = redis.call('EXISTS', P .. 'working:' .. run.parent) == 0 and load(run.parent)
   if parent and not hasEnded(parent) then wake(parent) end
+  local root = load(top)
+  if root and root.group and hasEnded(root) then trackInGroup(root) end
 end
 
 -- A script ends only so many. The rest are marked, so that no claim lets them go on, and later scripts end them.

@@ -21,9 +21,10 @@ import { RUN_ROW } from './run-row.ts';
  *
  *   run:<id>       hash  status, totals, the one job that may act, and the claim that owns it
  *   journal:<id>   list  the goal, the transcript and notes on it; append-only
- *   step:<id>      hash  the open step: `reply`, and by call `intent:`, `outcome:`, `asked:`, `deadline:`, `decisions:`, `doubt:`
+ *   step:<id>      hash  the open step: `reply`, and by call `intent:`, `outcome:`, `asked:`, `deadline:`, `decisions:`, `doubt:`,
+ *                        `questioned:` and `reruns:`
  *   pending:<id>   hash  `<reason>:<call>` → a call that waits for a person
- *   verdicts:<id>  hash  the same fields → what was decided, so that it can be repeated
+ *   verdicts:<id>  hash  the same fields → what was decided, so that it can be repeated; `message:<id>` → a text's hash
  *   inbox:<id>     list  follow-ups that have not reached the journal
  *   writes:<id>    hash  the keys of the run's writes → whether each outlives the run
  *   write:<key>    hash  one keyed or once write: begun or done, and by whom
@@ -36,7 +37,7 @@ import { RUN_ROW } from './run-row.ts';
  *   webhooks:<id>  set   a run's webhooks that are in the outbox or are dead letters
  *   has-webhooks         set while some process has had an address for them in the last 7 days
  *   ended          zset  runs that retention may delete, by when they ended
- *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job
+ *   unconfirmed, confirmed          zset  runs that name a job, before and after the sweeper has seen that job due
  *   prompts, workers, paused        hash  by version, worker id and agent
  *   prompts-served zset  versions by when the last worker that had each was gone
  *   holds, hold-causes              hash  by model: until when no worker calls it, and why
@@ -55,13 +56,14 @@ local CONTINUATION, NEW_GOAL, BEHIND_NEW_GOALS = 0, 1, 2
 
 local function load(id)
   local v = redis.call('HMGET', P .. 'run:' .. id, 'uid', 'agent', 'status', 'reason', 'order', 'turn', 'job',
-    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog', 'parent', 'group')
+    'priority', 'due', 'owner', 'crashes', 'signals', 'steps', 'bulk', 'open', 'cancel', 'backlog', 'parent', 'group',
+    'polling')
   if not v[1] then return nil end
   return {
     id = id, key = P .. 'run:' .. id, uid = v[1], agent = v[2], status = v[3], reason = v[4] or '', order = v[5],
     turn = tonumber(v[6]) or 0, job = v[7], priority = v[8], due = tonumber(v[9]) or 0, owner = v[10],
     crashes = tonumber(v[11]) or 0, signals = tonumber(v[12]) or 0, steps = tonumber(v[13]) or 0,
-    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17], parent = v[18], group = v[19],
+    bulk = v[14], open = v[15], cancel = v[16], backlog = v[17], parent = v[18], group = v[19], polling = v[20],
   }
 end
 
@@ -124,7 +126,9 @@ local function setStatus(run, status, reason, message, detail, isNews)
   if reason ~= '' then fields = fields .. ',"reason":"' .. reason .. '"' end
   if message ~= '' then fields = fields .. ',"message":' .. cjson.encode(message) end
   if detail then fields = fields .. ',"detail":' .. cjson.encode(detail) end
-  note(run, 'status', fields)
+  -- While a run only polls, \`polling\` lists the waits that its journal has, so that each is noted once.
+  local isNoted = run.polling and (reason == '' or string.find(run.polling, reason, 1, true))
+  if not isNoted then note(run, 'status', fields) end
   recordWebhook(run)
   if run.group then trackInGroup(run) end
   if reason ~= '' then redis.call('PUBLISH', P .. 'status:' .. run.id, '') end
@@ -142,6 +146,7 @@ local function create(run, goal, context, priority, delay)
   if not delay then return lineUp(run, priority) end
   setStatus(run, 'waiting', 'delayed', delay.message)
   nameJob(run, priority, delay.due)
+  if run.group then joinLater(run) end
 end
 
 local function park(run, reason, message, forMs)
@@ -188,10 +193,11 @@ local function finish(run, status, reason, message, detail)
   -- An owner that is still set has not committed, and may have been asking the model.
   if not run.open and redis.call('HEXISTS', run.key, 'owner') == 1 then redis.call('HINCRBY', run.key, 'lost', 1) end
   if run.owner then loseReservation(run) end
-  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume', 'request', 'answer')
+  redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume', 'request', 'answer',
+    'polling')
   if redis.call('HGET', run.key, 'inbox') == 'after_end' then redis.call('HDEL', run.key, 'inbox') end
   redis.call('DEL', P .. 'pending:' .. run.id)
-  run.owner, run.bulk, run.cancel = nil, nil, nil
+  run.owner, run.bulk, run.cancel, run.polling = nil, nil, nil, nil
   setStatus(run, status, reason, message, detail)
   redis.call('HINCRBY', P .. 'meters', 'outcomes|' .. run.agent .. '|' .. status .. '|' .. reason, 1)
   addActivity('ended', 1)

@@ -29,6 +29,13 @@ local function closeIntent(run, call, outcome)
   return true
 end
 
+-- The call is about to run again, so what a person has found out about it so far no longer holds.
+local function withdrawQuestion(run, call)
+  if redis.call('HDEL', P .. 'step:' .. run.id, 'questioned:' .. call) == 0 then return end
+  redis.call('HINCRBY', P .. 'step:' .. run.id, 'reruns:' .. call, 1)
+  redis.call('HDEL', P .. 'pending:' .. run.id, 'outcome_unknown:' .. call)
+end
+
 -- The write did not happen, unless its result has come in meanwhile.
 local function forgetWrite(run, call, key)
   local state, uid = unpack(redis.call('HMGET', P .. 'write:' .. key, 'state', 'uid'))

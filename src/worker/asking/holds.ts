@@ -1,30 +1,119 @@
-import type { Model } from '../../loop/model.ts';
+import type { Answer, Model, Question } from '../../loop/model.ts';
+import type { Counts } from '../../loop/ports.ts';
+import { probeOf } from '../../model/probe.ts';
+import { duration } from '../../run/figures.ts';
 import { holdModel } from '../../store/fleet.ts';
 import type { Store } from '../../store/store.ts';
 
 const FAILURES_THAT_MAKE_AN_OUTAGE = 8;
 const LONGEST_OUTAGE_HOLD_MS = 20_000;
+// Whatever time a 429 states, a call goes out this often to see whether it still stands.
+const LONGEST_HOLD_MS = 120_000;
+const REFUSALS_IN_PLACE = 2;
+
+type RateLimited = Answer & { kind: 'rate_limited' };
+
+/** What this process has lately seen of one model. The times are those of the latest such answer. */
+interface News {
+  repliedAt: number;
+  /** A run got its first 429. */
+  newlyRefusedAt: number;
+  /** A run that had had a 429 got a reply, which shows a rate limit at work. */
+  relievedAt: number;
+  outage?: { failures: number; since: number };
+}
 
 /**
- * Holds a model for the whole fleet after a 429, or when every call fails. Delaying only the failed steps would
- * let new goals take their slots, until every run was open and none could finish.
+ * Decides whether a refusal is the whole fleet's or one run's. The fleet's holds the model for every worker, since
+ * delaying only the failed steps would let new goals take their slots, until every run was open and none could finish.
+ * One run's holds nobody else, and in the end fails that run.
  */
-export function withHolds(model: Model, store: Store): Model {
-  const outages = new Map<string, { failures: number; since: number }>();
-  return {
-    async ask(question, signal) {
-      const answer = await model.ask(question, signal);
-      if (answer.kind === 'reply') outages.delete(question.model);
-      if (answer.kind === 'rate_limited') await holdModel(store, question.model, answer.forMs, answer.message);
-      if (answer.kind !== 'transient') return answer;
+export class Holds {
+  readonly #store: Store;
+  readonly #retryMs: number;
+  readonly #news = new Map<string, News>();
 
-      const { failures, since } = outages.get(question.model) ?? { failures: 0, since: Date.now() };
-      outages.set(question.model, { failures: failures + 1, since });
-      if (failures + 1 >= FAILURES_THAT_MAKE_AN_OUTAGE) {
-        const forMs = Math.min(Math.max(Math.ceil((Date.now() - since) / 2), 1000), LONGEST_OUTAGE_HOLD_MS);
-        await holdModel(store, question.model, forMs, `Every call fails. ${answer.message}`);
-      }
-      return answer;
-    },
-  };
+  constructor(store: Store, retryMs: number) {
+    this.#store = store;
+    this.#retryMs = retryMs;
+  }
+
+  around(model: Model, counts: Counts): Model {
+    return {
+      ask: async (question, signal) => {
+        const first = await model.ask(question, signal);
+        const isForbidden = first.kind === 'account_fault' && first.ofModel;
+        const answer = isForbidden ? await askUnlessAllAreForbidden(first, model, question, signal) : first;
+        const news = this.#newsOf(question.model);
+        if (answer.kind === 'rate_limited') return this.#judgeRateLimit(answer, news, counts);
+        if (answer.kind === 'transient') await this.#countFailure(question.model, answer.message, news);
+        if (answer.kind !== 'reply') return answer;
+
+        news.repliedAt = Date.now();
+        news.outage = undefined;
+        if (counts.refused) news.relievedAt = news.repliedAt;
+        counts.refused = undefined;
+        return answer;
+      },
+    };
+  }
+
+  async #judgeRateLimit(answer: RateLimited, news: News, counts: Counts): Promise<Answer> {
+    const { model, message } = answer;
+    const now = Date.now();
+    const forMs = Math.min(answer.forMs, LONGEST_HOLD_MS);
+    const before = counts.refused ?? { since: now, at: now, times: 0, ownMs: 0 };
+    if (!counts.refused) news.newlyRefusedAt = now;
+
+    const othersGetThrough = news.repliedAt > Math.max(before.since, news.newlyRefusedAt);
+    const isOwn = othersGetThrough && news.relievedAt < before.at;
+    // No more than the wait that it was given counts, so that a pause or a long queue uses up none of the time.
+    const ownMs = before.ownMs + (isOwn ? Math.min(now - before.at, waitAsideMs(forMs)) : 0);
+    counts.refused = { since: before.since, at: now, times: before.times + 1, ownMs };
+    if (ownMs >= this.#retryMs) {
+      const cause = `The API refused this run's request for ${duration(ownMs)}, while it answered those of other runs.`;
+      return { kind: 'rejected', reason: 'request_rejected', message: `${cause} ${message}` };
+    }
+
+    if (!othersGetThrough) await holdModel(this.#store, model, forMs, message);
+    if (!othersGetThrough && before.times < REFUSALS_IN_PLACE) return { ...answer, forMs };
+    // At the head of its queue it would be the first to go after every hold, and might be the only one.
+    return { kind: 'wait', reason: 'retry', message, forMs: waitAsideMs(forMs) };
+  }
+
+  async #countFailure(model: string, message: string, news: News): Promise<void> {
+    const { failures, since } = news.outage ?? { failures: 0, since: Date.now() };
+    news.outage = { failures: failures + 1, since };
+    if (failures + 1 < FAILURES_THAT_MAKE_AN_OUTAGE) return;
+    const forMs = Math.min(Math.max(Math.ceil((Date.now() - since) / 2), 1000), LONGEST_OUTAGE_HOLD_MS);
+    await holdModel(this.#store, model, forMs, `Every call fails. ${message}`);
+  }
+
+  #newsOf(model: string): News {
+    const news = this.#news.get(model) ?? { repliedAt: 0, newlyRefusedAt: 0, relievedAt: 0 };
+    this.#news.set(model, news);
+    return news;
+  }
+}
+
+/** Longer than the hold, so that other runs are tried first. */
+function waitAsideMs(holdMs: number): number {
+  return Math.ceil(1.25 * holdMs + 250);
+}
+
+/** A 403 that the smallest request does not share is this run's own, as when a gateway's filter dislikes its text. */
+async function askUnlessAllAreForbidden(
+  refusal: Answer,
+  model: Model,
+  question: Question,
+  signal: AbortSignal,
+): Promise<Answer> {
+  const isOpenToOthers = async (): Promise<boolean> =>
+    (await model.ask(probeOf(question.model), signal)).kind === 'reply';
+  if (!(await isOpenToOthers())) return refusal;
+  // The account may have been put right just before the probe, or have failed again just after it.
+  const again = await model.ask(question, signal);
+  if (again.kind !== 'account_fault' || !(await isOpenToOthers())) return again;
+  const message = `The API refuses this run's request, and accepts others. ${again.message}`;
+  return { kind: 'rejected', reason: 'request_rejected', message };
 }
