@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { check } from '../run/errors.ts';
 import { defaultLogger, type Logger } from '../run/log.ts';
 import { nameSchema } from '../run/names.ts';
+import { confirmSchema } from '../store/durability.ts';
 import type { StoreOptions } from '../store/store.ts';
 
 export interface ConnectOptions {
@@ -11,6 +12,11 @@ export interface ConnectOptions {
   namespace?: string;
   /** A pino logger. Default: JSON lines on standard error, at `STEPHERD_LOG_LEVEL` or else `info`. */
   logger?: Logger;
+  /**
+   * Whether to wait for Redis's replica before saying that something is done and before a tool writes, and for its disk
+   * before a `once` call. Default: `STEPHERD_CONFIRM_INTENTS`, or true.
+   */
+  confirmIntents?: boolean;
 }
 
 export const connectSchema = z.strictObject({
@@ -19,6 +25,7 @@ export const connectSchema = z.strictObject({
   logger: z
     .custom<Logger>((logger) => typeof (logger as Logger)?.warn === 'function', 'expected a pino logger')
     .default(defaultLogger),
+  confirmIntents: confirmSchema,
 });
 
 export function readConnectOptions(options: ConnectOptions): StoreOptions {

@@ -51,6 +51,7 @@ export function isWrongNode({ message }: Error): boolean {
 async function connect(options: RedisOptions): Promise<Redis> {
   const { Redis } = loadIoredis();
   const redis = new Redis({ ...options, lazyConnect: true, connectTimeout: CONNECT_MS });
+  resendUnknownScripts(redis);
   // ioredis adds a listener for each command that meets the wrong node.
   redis.on('connect', () => redis.stream.setMaxListeners(0));
   let timer: NodeJS.Timeout | undefined;
@@ -68,6 +69,28 @@ async function connect(options: RedisOptions): Promise<Redis> {
   } finally {
     clearTimeout(timer);
   }
+}
+
+/**
+ * Redis does not keep a script that it refuses to run, but ioredis takes it as kept, and may go on to fail the calls
+ * behind it with NOSCRIPT. Sent whole, each gets its result or the real refusal. BullMQ's scripts are defined here too.
+ */
+function resendUnknownScripts(redis: Redis): void {
+  const define = redis.defineCommand.bind(redis);
+  const commands = redis as unknown as Record<string, (...args: unknown[]) => unknown>;
+  redis.defineCommand = (name, definition) => {
+    define(name, definition);
+    const byHash = commands[name] as (...args: unknown[]) => unknown;
+    const keyCount = definition.numberOfKeys === undefined ? [] : [definition.numberOfKeys];
+    commands[name] = function (this: unknown, ...args) {
+      const sent = byHash.apply(this, args);
+      if (!(sent instanceof Promise)) return sent; // a pipeline, which answers as a whole
+      return sent.catch((error: Error) => {
+        if (!error.message.startsWith('NOSCRIPT')) throw error;
+        return redis.call('eval', [definition.lua, ...keyCount, ...args.flat()] as string[]);
+      });
+    };
+  };
 }
 
 /**

@@ -1,122 +1,107 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Redis } from 'ioredis';
-import { redisFault } from './faults.ts';
-import { infoField } from './fitness.ts';
+import { z } from 'zod';
+import { describeRedis } from './address.ts';
+import { RedisFault, redisFault } from './faults.ts';
+import { ReplicaWatch } from './replica-watch.ts';
+import { SharedWait, WAIT_MS } from './shared-wait.ts';
 import type { Store } from './store.ts';
 
-interface Intent {
-  key: string;
-  claimId: string;
-}
+export const confirmSchema = z
+  .union([z.boolean(), z.stringbool()], 'use true or false')
+  .prefault(() => process.env.STEPHERD_CONFIRM_INTENTS || true);
 
-// With `appendfsync everysec`, a write can be two seconds from the disk.
-const WAIT_MS = 2500;
-const REPLICA_GRACE_MS = 10_000;
-const STALE_MS = 60_000;
+/** A client promises an answer within five seconds. */
+export const CONFIRM_MS = 4500;
+const PAUSE_MS = 1000;
+const HOLD_UP_SHOWN_MS = 15_000;
 
-// WAIT covers only what its own connection wrote. And after a fail-over, this server may not have the intent at all.
-const REWRITE = /* lua */ `#!lua flags=allow-oom
-local found = {}
-for index, key in ipairs(KEYS) do
-  found[index] = redis.call('HGET', key, 'claim') == ARGV[index] and 1 or 0
-  if found[index] == 1 then redis.call('HSET', key, 'claim', ARGV[index]) end
-end
-return found`;
+const NO_REPLICA = 'has no replica that confirms its writes, so work is waiting: check the replicas.';
+const NO_DISK =
+  'does not sync its disk in time, so "once" calls are waiting: set appendfsync to always, and check the disk.';
+const MOVED = 'dropped the connection before a write was confirmed, so a fail-over may have lost it: send it again.';
 
-/** Waits until the intents of `once` calls would survive the loss of the primary. One wait serves all that are ready. */
+/** Redis answers before a write has reached a replica or its disk. This waits until the write would outlive the server. */
 export class Durability {
+  readonly watch: ReplicaWatch;
   readonly #store: Store;
-  #redis?: Redis;
-  #last: Promise<unknown> = Promise.resolve();
-  #next?: { intents: Intent[]; confirmed: Promise<boolean[]> };
-  #hadReplica = false;
-  #alone?: { since: number; seen: number };
+  readonly #replica: SharedWait;
+  readonly #disk: SharedWait;
+  #holdUp?: { message: string; at: number };
 
   constructor(store: Store) {
     this.#store = store;
+    this.watch = new ReplicaWatch(store);
+    this.#replica = new SharedWait(store, async (redis) => (await redis.wait(1, WAIT_MS)) > 0);
+    this.#disk = new SharedWait(store, async (redis) => {
+      const [synced] = (await redis.call('WAITAOF', 1, 0, WAIT_MS)) as number[];
+      return synced === 1;
+    });
   }
 
-  /** False if the call must not start yet. */
-  async confirm(intent: Intent): Promise<boolean> {
-    if (!this.#next) {
-      const intents: Intent[] = [];
-      const confirmed = this.#last.then(() => {
-        this.#next = undefined;
-        return this.#round(intents).catch((error) => this.#failed(error));
-      });
-      this.#next = { intents, confirmed };
-      this.#last = confirmed;
+  /** Why this process's work is waiting, if it is. */
+  get holdUp(): string | undefined {
+    return this.#holdUp && Date.now() - this.#holdUp.at < HOLD_UP_SHOWN_MS ? this.#holdUp.message : undefined;
+  }
+
+  /** See `Store.replicated`. */
+  replicated(since: number, withinMs = CONFIRM_MS): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => reject(this.#fault(NO_REPLICA)), withinMs);
+      this.#confirm(since, false)
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
+    });
+  }
+
+  /**
+   * Whether a tool's write may start: all that its step has read or saved since the connection `since` must be on a
+   * replica. Where there is none, a `once` call needs that on the disk.
+   */
+  async mayWrite(since: number, { once }: { once: boolean }): Promise<boolean> {
+    const paused = performance.now() + PAUSE_MS;
+    try {
+      await this.#confirm(since, once);
+      return true;
+    } catch {
+      // The step comes back at once, and must not spin on a wait that Redis refuses.
+      if (since === this.#store.connection) await sleep(Math.max(paused - performance.now(), 0), 0, { ref: false });
+      return false;
     }
-    const { intents, confirmed } = this.#next;
-    const index = intents.push(intent) - 1;
-    return (await confirmed)[index] ?? false;
+  }
+
+  confirm(_intent: { key: string; claimId: string }): Promise<boolean> {
+    return this.mayWrite(this.#store.connection, { once: true });
   }
 
   close(): void {
-    this.#redis?.disconnect();
+    this.#replica.close();
+    this.#disk.close();
   }
 
-  async #round(intents: Intent[]): Promise<boolean[]> {
-    if (!this.#store.isOpen) return [];
-    // A connection of its own, since WAIT blocks it.
-    this.#redis ??= this.#store.redis.duplicate({ commandTimeout: 2 * WAIT_MS }).on('error', () => {});
-    const redis = this.#redis;
-    const args = [...intents.map(({ key }) => key), ...intents.map(({ claimId }) => claimId)];
-    const [{ found, stream }, info] = await Promise.all([
-      redis
-        .eval(REWRITE, intents.length, ...args)
-        .then((found) => ({ found: found as number[], stream: redis.stream })),
-      redis.info('server', 'persistence', 'replication'),
-    ]);
+  async #confirm(since: number, orDisk: boolean): Promise<void> {
+    const { runId, expectsReplica, canWaitForDisk } = await this.watch.primary().catch(this.#failed);
+    const waits = expectsReplica || (orDisk && canWaitForDisk);
+    if (since !== this.#store.connection && (waits || this.watch.hasExpectedReplica)) throw this.#fault(MOVED);
+    if (!waits) return;
 
-    if (this.#expectsReplica(info)) {
-      if ((await redis.wait(1, WAIT_MS)) === 0) {
-        this.#store.outage.warn(
-          'No replica of Redis confirms its writes, so "once" calls are waiting: check the replicas.',
-        );
-        return [];
-      }
-    } else if (canWaitForDisk(info)) {
-      const [synced] = (await redis.call('WAITAOF', 1, 0, WAIT_MS)) as number[];
-      // With `appendfsync no` it never would, and INFO does not tell.
-      if (!synced) {
-        this.#store.outage.warn(
-          'Redis was too slow to sync its disk, so a "once" call began unconfirmed: check appendfsync.',
-        );
-      }
-    }
-    // A wait that was sent again on a new connection has confirmed nothing.
-    return redis.stream === stream ? found.map(Boolean) : [];
+    const answer = await (expectsReplica ? this.#replica : this.#disk).join(runId).catch(this.#failed);
+    if (answer === 'moved') throw this.#fault(MOVED);
+    if (answer === 'late') throw this.#heldUpBy(this.#fault(expectsReplica ? NO_REPLICA : NO_DISK));
+    this.#holdUp = undefined;
   }
 
-  /** A primary that has just lost its replica may be one that has been replaced, and does not know yet. */
-  #expectsReplica(info: string): boolean {
-    if (info.includes('state=online')) {
-      this.#hadReplica = true;
-      this.#alone = undefined;
-      return true;
-    }
-    if (!this.#hadReplica && !this.#store.redis.options.sentinels) return false;
+  readonly #failed = (error: unknown): never => {
+    const { message } = redisFault(this.#store.redisUrl, error);
+    throw this.#heldUpBy(new RedisFault(`Writes cannot be confirmed, so work is waiting. ${message}`));
+  };
 
-    const now = Date.now();
-    const since = this.#alone && now - this.#alone.seen < STALE_MS ? this.#alone.since : now;
-    this.#alone = { since, seen: now };
-    if (now - since < REPLICA_GRACE_MS) return true;
-    this.#hadReplica = false;
-    this.#store.outage.warn('Redis has lost its replica, so "once" calls now begin without one: bring it back.');
-    return false;
+  #fault(problem: string): RedisFault {
+    return new RedisFault(`Redis at ${describeRedis(this.#store.redisUrl)} ${problem}`);
   }
 
-  async #failed(error: unknown): Promise<boolean[]> {
-    const { outage, redisUrl } = this.#store;
-    outage.warn(`"once" calls wait until their intents are confirmed. ${redisFault(redisUrl, error).message}`);
-    await sleep(1000, undefined, { ref: false });
-    return [];
+  #heldUpBy(fault: RedisFault): RedisFault {
+    this.#holdUp = { message: fault.message, at: Date.now() };
+    this.#store.outage.warn(fault.message);
+    return fault;
   }
-}
-
-/** WAITAOF came with Redis 7.2, which is also the version that Valkey gives. */
-function canWaitForDisk(info: string): boolean {
-  const [major = 0, minor = 0] = infoField(info, 'redis_version').split('.').map(Number);
-  return infoField(info, 'aof_enabled') === '1' && (major > 7 || minor >= 2);
 }

@@ -10,6 +10,8 @@ export interface Script {
   access: Access;
   /** Calls that are made together are sent as one. Only for a script that is quick, and is called all the time. */
   gathered: boolean;
+  /** It only prepares or tidies for another script, so a client does not wait for it to reach a replica. */
+  scratch: boolean;
 }
 
 /**
@@ -54,7 +56,7 @@ const CALLS_MACHINE = new RegExp(`\\b(${MACHINE.match(/(?<=function )\w+/g)?.joi
 const USES_TEXTS = /\b(keepText|dropTexts|referencedBytes)\b/;
 
 /** A script that fails is not rolled back, so each checks first and writes last. It also gives the delayed jobs to add. */
-export function script(access: Access, body: string, { gathered = false } = {}): Script {
+export function script(access: Access, body: string, { gathered = false, scratch = false } = {}): Script {
   const lua = `#!lua${FLAGS[access]}
 local P, delayed, clock = KEYS[1], {}, nil
 local function now()
@@ -70,7 +72,7 @@ local function main(ARGV)
 ${body}
 end
 ${gathered ? EACH_CALL : 'return { main(ARGV) or false, delayed }'}`;
-  return { name: `stepherd_${hash('sha1', lua)}`, lua, access, gathered };
+  return { name: `stepherd_${hash('sha1', lua)}`, lua, access, gathered, scratch };
 }
 
 /** A flat reply of names and values, as HGETALL gives in a script. */

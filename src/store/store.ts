@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Queue, QueueOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { StepherdError } from '../run/errors.ts';
+import { check, StepherdError } from '../run/errors.ts';
 import { loadBullmq } from '../run/libraries.cjs';
 import type { Logger } from '../run/log.ts';
 import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts';
-import { Durability } from './durability.ts';
+import { CONFIRM_MS, confirmSchema, Durability } from './durability.ts';
 import { redisFault, refusalOf } from './faults.ts';
 import { checkRedis } from './fitness.ts';
 import { Gatherer } from './gatherer.ts';
@@ -17,6 +17,7 @@ export interface StoreOptions {
   redisUrl: string;
   namespace: string;
   logger: Logger;
+  /** Default: `STEPHERD_CONFIRM_INTENTS`, or true. */
   confirmIntents?: boolean;
 }
 
@@ -39,6 +40,8 @@ export class Store {
   readonly logger: Logger;
   readonly outage = new Outage(this);
   readonly durability?: Durability;
+  /** Goes up each time that the connection is lost. The next one may lead to another server. */
+  connection = 0;
   readonly #role: Role;
   /** The ids of jobs that will be added when Redis takes them. */
   readonly #owed = new Set<string>();
@@ -48,7 +51,8 @@ export class Store {
   readonly #queues = new Map<string, Queue>();
 
   static async open(options: StoreOptions, role: Role): Promise<Store> {
-    const store = new Store(await openRedis(options.redisUrl, role, `{${options.namespace}}`), options, role);
+    const confirms = check(confirmSchema, options.confirmIntents, 'STEPHERD_CONFIRM_INTENTS');
+    const store = new Store(await openRedis(options.redisUrl, role, `{${options.namespace}}`), options, role, confirms);
     try {
       await checkRedis(store, role);
       if (role === 'worker') store.redis.on('error', (error) => store.outage.report(error));
@@ -59,14 +63,17 @@ export class Store {
     }
   }
 
-  private constructor(redis: Redis, { namespace, redisUrl, logger, confirmIntents }: StoreOptions, role: Role) {
+  private constructor(redis: Redis, { namespace, redisUrl, logger }: StoreOptions, role: Role, confirms: boolean) {
     batchWrites(redis);
     this.redis = redis;
     this.namespace = namespace;
     this.redisUrl = redisUrl;
     this.logger = logger;
     this.#role = role;
-    if (confirmIntents) this.durability = new Durability(this);
+    redis.on('close', () => {
+      this.connection += 1;
+    });
+    if (confirms) this.durability = new Durability(this);
   }
 
   readonly key = (name: string): string => `{${this.namespace}}:${name}`;
@@ -79,20 +86,35 @@ export class Store {
     return (this.#gatherers.get(script) as Gatherer).call(args);
   }
 
+  /**
+   * Resolves once all that Redis has taken so far has reached a replica, and at once where there is none. Otherwise it
+   * throws `unavailable`. Call it straight after the write, or else pass what `connection` was before the write.
+   */
+  async replicated(since = this.connection): Promise<void> {
+    await this.durability?.replicated(since);
+  }
+
   async #runEach(script: Script, calls: Argument[]): Promise<unknown[]> {
     const results = this.#run<unknown[]>(script, calls);
     this.redis.stream.uncork(); // these calls have waited for each other already
     return (await results).map((result) => (result instanceof Error ? redisFault(this.redisUrl, result) : result));
   }
 
-  async #run<Result>({ name, lua, access }: Script, args: Argument[]): Promise<Result> {
+  async #run<Result>({ name, lua, access, scratch }: Script, args: Argument[]): Promise<Result> {
     const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<[Result, JobRequest[]]>>;
     if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 1, lua });
-    const command = (): Promise<[Result, JobRequest[]]> =>
-      commands[name]?.(this.key(''), args) as Promise<[Result, JobRequest[]]>;
+    const durability = access === 'read' || scratch ? undefined : this.durability;
+    const command = (): Promise<[Result, JobRequest[]]> => {
+      durability?.watch.refresh();
+      return commands[name]?.(this.key(''), args) as Promise<[Result, JobRequest[]]>;
+    };
+    const deadline = performance.now() + CONFIRM_MS;
     // Whoever brings new work decides whether to wait for room.
     const [result, jobs] = await this.send(access === 'write' ? () => command().catch(this.#unlessFull) : command);
+    const { connection } = this;
     if (jobs.length > 0) await Promise.all(jobs.map((job) => this.#add(job)));
+    // Even if the script changed nothing: "it exists already" may speak of a write that was never confirmed.
+    if (this.#role === 'client') await durability?.replicated(connection, Math.max(deadline - performance.now(), 250));
     return result;
   }
 
