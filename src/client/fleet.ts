@@ -1,12 +1,11 @@
 import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
 import { readEvents } from '../run/journal.ts';
-import { LIMITS } from '../run/limits.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { type Call, hasEnded, needsPerson, type Page, type Run, type RunEvent, STATUSES } from '../run/run.ts';
 import { redriveRun } from '../store/dead-letters.ts';
 import { setPaused } from '../store/fleet.ts';
-import { cancelRun, sendMessage } from '../store/governing.ts';
+import { cancelRun } from '../store/governing.ts';
 import { type Head, listRuns, type RunFilter, readHead, readJournal, readRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
@@ -27,10 +26,10 @@ import {
 } from './decisions.ts';
 import { type Enqueued, enqueue, type Goal } from './goals.ts';
 import { checkId, childHasEnded, found, noSuchRun } from './lookup.ts';
+import { type SendOptions, send } from './messages.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
-import { serialise } from './serialise.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { readTimeline, type Timeline, type TimelineOptions } from './timeline.ts';
 import { flatten, type RunTree, readTree } from './tree.ts';
@@ -55,7 +54,6 @@ const waitSchema = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
 });
 const watchSchema = waitSchema.extend({ after: z.int().min(-1).default(-1) });
-export const textSchema = z.string().regex(/\S/, 'it is empty');
 export const listSchema = pagingSchema.extend({
   agent: nameSchema.optional(),
   status: z.enum(STATUSES).optional(),
@@ -158,11 +156,8 @@ export class Fleet {
   }
 
   /** Continues the conversation of an ended run. A live or waiting run gets the text at its next step. */
-  async send(id: string, text: string): Promise<Run> {
-    serialise('text', check(textSchema, text, 'The message'), LIMITS.goalBytes);
-    const outcome = await sendMessage(this.store, checkId(id), text);
-    if (outcome === 'child') throw childHasEnded(id);
-    if (outcome === 'deleting') throw noSuchRun(id);
+  async send(id: string, text: string, options: SendOptions = {}): Promise<Run> {
+    await send(this.store, id, text, options);
     return this.get(id);
   }
 
@@ -188,6 +183,7 @@ export class Fleet {
     await setPaused(this.store, check(nameSchema.optional(), agent, "The agent's name"), true);
   }
 
+  /** Also lifts any hold on a model. */
   async resume(agent?: string): Promise<void> {
     await setPaused(this.store, check(nameSchema.optional(), agent, "The agent's name"), false);
   }

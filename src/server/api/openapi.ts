@@ -22,7 +22,8 @@ export function describeApi(routes: Route[]): object {
     info: {
       title: 'Stepherd',
       version,
-      description: 'Hand a goal to a fleet of Claude agents, and learn its outcome.',
+      description:
+        'Hand a goal to a fleet of Claude agents, and learn its outcome. In a body, null for an optional field means that it is absent.',
     },
     security: [{ token: [] }],
   });

@@ -1,6 +1,7 @@
 import { type RequestHandler, type Response, Router } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../client/fleet.ts';
+import { withoutNulls } from '../../client/nulls.ts';
 import { check } from '../../run/errors.ts';
 import { allow, only, roleOf } from '../access/guard.ts';
 import type { Keyring } from '../access/tokens.ts';
@@ -40,7 +41,8 @@ function patternOf({ path }: Route): string {
 function handlerOf(route: Route, fleet: Fleet, closing: AbortSignal): RequestHandler {
   return async (request, response) => {
     const query = check(route.query ?? NO_QUERY, request.query, 'The query');
-    const given = route.body && (await readJsonBody(request, route));
+    const sent = route.body && (await readJsonBody(request, route));
+    const given = route.body instanceof z.ZodObject ? withoutNulls(route.body, sent) : sent;
     const answer = await route.handle({
       fleet,
       role: roleOf(response),

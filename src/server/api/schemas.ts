@@ -41,6 +41,7 @@ export const runSchema = z
       z.object({
         ...asked,
         reason: z.enum(['approval', 'outcome_unknown']),
+        attempt: z.int().describe('Which attempt at the call this is, from 1. Send it back when you resolve the call.'),
         runId: z.string().optional().describe('The run of the sub-agent whose call it is.'),
       }),
     ),

@@ -43,6 +43,7 @@ export const callRoutes: Route[] = [
     path: '/v1/runs/{id}/calls/{callId}/resolve',
     body: resolutionSchema,
     bodyLarge: true,
+    statuses: { 409: 'The call is not waiting for this, has been decided otherwise, or is at another `attempt`.' },
     handle: ({ fleet, params, body }) => fleet.resolve(params.id, params.callId, body),
   }),
 ];

@@ -1,11 +1,12 @@
-import { isUtf8 } from 'node:buffer';
 import type { Request } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../../client/fleet.ts';
 import { type Goal, goalSchema } from '../../../client/goals.ts';
+import { withoutNulls } from '../../../client/nulls.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import type { Run } from '../../../run/run.ts';
 import { problemOf } from '../../problems.ts';
+import { idempotencyKey } from '../idempotency-key.ts';
 import { type Exchange, PRODUCERS, type Route, route } from '../route.ts';
 import { problemSchema, runSchema } from '../schemas.ts';
 
@@ -80,12 +81,5 @@ function withHeaders(goal: Goal, request: Request, index?: number): Goal {
   if (typeof goal !== 'object' || goal === null || Array.isArray(goal)) return goal;
   const key = idempotencyKey(request);
   const id = key && index !== undefined ? `${key}/${index}` : key;
-  return { id, traceparent: request.get('traceparent'), ...goal };
-}
-
-/** Node reads a header as Latin-1, but most clients send UTF-8. */
-function idempotencyKey(request: Request): string | undefined {
-  const key = request.get('Idempotency-Key');
-  const bytes = Buffer.from(key ?? '', 'latin1');
-  return key && isUtf8(bytes) ? bytes.toString() : key;
+  return { id, traceparent: request.get('traceparent'), ...withoutNulls(goalSchema, goal) };
 }

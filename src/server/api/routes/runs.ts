@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { redriveSchema } from '../../../client/dead-letters.ts';
 import { denialSchema } from '../../../client/decisions.ts';
-import { listSchema, textSchema } from '../../../client/fleet.ts';
+import { listSchema } from '../../../client/fleet.ts';
+import { sendSchema, textSchema } from '../../../client/messages.ts';
+import { idempotencyKey } from '../idempotency-key.ts';
 import { OPERATORS, PRODUCERS, READERS, type Route, route } from '../route.ts';
 import { limitParam, pageOf, runSchema, treeSchema } from '../schemas.ts';
 
@@ -69,10 +71,17 @@ export const runRoutes: Route[] = [
     method: 'post',
     path: '/v1/runs/{id}/messages',
     roles: PRODUCERS,
-    body: z.strictObject({ text: textSchema }),
+    headers: z.object({
+      'Idempotency-Key': z.string().optional().describe('The `messageId` of a message that has none.'),
+    }),
+    body: sendSchema.extend({ text: textSchema }),
     bodyLarge: true,
     answer: runSchema,
-    handle: ({ fleet, params, body }) => fleet.send(params.id, body.text),
+    statuses: {
+      409: 'The run has had this `messageId` with another text, or older workers cannot honour one yet (`mixed_fleet`).',
+    },
+    handle: ({ fleet, params, body, request }) =>
+      fleet.send(params.id, body.text, { messageId: body.messageId ?? idempotencyKey(request) }),
   }),
   route({
     name: 'redrive',
