@@ -1,10 +1,10 @@
 import type { RunContext } from '../agent/tool.ts';
 import { type Block, textsOf } from '../run/content.ts';
 import { describeIssues } from '../run/errors.ts';
-import { parseOr, toJson } from '../run/json.ts';
+import { parseJson, toJson } from '../run/json.ts';
 import { hookFailed, runHook } from './hooks.ts';
 import type { ClaimedStep } from './ports.ts';
-import { askAgain, type Verdict, withoutCalls } from './stop-reasons.ts';
+import { askAgain, sendable, type Verdict } from './stop-reasons.ts';
 import { countMiss, owedTool } from './tool-choice.ts';
 
 const MOST_REJECTIONS = 3;
@@ -13,7 +13,7 @@ type Judgement = { output: unknown } | { invalid: string } | { correction: strin
 
 /** The model says that it has finished. The run has, if the answer passes `toolChoice`, `output` and `verify`. */
 export async function judgeAnswer(blocks: Block[], step: ClaimedStep): Promise<Exclude<Verdict, { kind: 'answer' }>> {
-  const content = withoutCalls(blocks);
+  const content = sendable(blocks);
   const owed = owedTool(step);
   if (owed)
     return { kind: 'keep', content, tell: `Call the tool ${owed} before you answer.`, next: countMiss(owed, step) };
@@ -53,7 +53,7 @@ async function judge(texts: string[], { agent }: ClaimedStep, ctx: RunContext): 
   let output: unknown = texts.join('');
   if (agent.output) {
     // Any earlier text block is a remark.
-    const json = parseOr(texts.findLast((text) => /\S/.test(text)) ?? '', undefined);
+    const json = readJson(texts.findLast((text) => /\S/.test(text)) ?? '');
     if (json === undefined) return { invalid: 'it is not JSON' };
     const parsed = await agent.output.safeParseAsync(json);
     if (parsed.error) return { invalid: describeIssues(parsed.error).message };
@@ -67,4 +67,12 @@ async function judge(texts: string[], { agent }: ClaimedStep, ctx: RunContext): 
     correction:
       typeof said === 'string' && /\S/.test(said) ? said : 'That answer was not accepted. Check it and answer again.',
   };
+}
+
+function readJson(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
 }

@@ -16,13 +16,12 @@ type Dropped = Extract<Verdict, { kind: 'drop' }>;
 /** Decides what a reply does to its run, from the stop reason and typed blocks, never from prose. */
 export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
   switch (reply.stopReason) {
-    case 'tool_use': {
-      const content = sendable(reply.content);
-      const flaw = findFlaw(content.filter(isToolUse), step);
-      return flaw ? askAgain(step, 'invalid_reply', 2, flaw) : { kind: 'calls', content };
-    }
+    case 'tool_use':
+      return readCalls(reply, step);
     case 'end_turn':
     case 'stop_sequence':
+      // Some gateways end every reply this way. One that holds a call is no answer, whatever its text says.
+      if (reply.content.some(isToolUse)) return readCalls(reply, step);
       return /\S/.test(textsOf(reply.content).join(''))
         ? { kind: 'answer', content: reply.content }
         : askForAnswer(step);
@@ -47,6 +46,13 @@ export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
       return end({ status: 'failed', reason: 'unknown_stop_reason', message });
     }
   }
+}
+
+/** If one call is flawed, as a cut one is, none of the reply's calls runs. */
+function readCalls(reply: ModelReply, step: ClaimedStep): Verdict {
+  const content = sendable(reply.content);
+  const flaw = findFlaw(content.filter(isToolUse), step);
+  return flaw ? askAgain(step, 'invalid_reply', 2, flaw) : { kind: 'calls', content };
 }
 
 function findFlaw(calls: ToolUse[], { history }: ClaimedStep): string | undefined {
@@ -85,13 +91,13 @@ function end(ending: Ending): Dropped {
   return { kind: 'drop', cause: ending.reason, next: { kind: 'end', ...ending } };
 }
 
-// Calls run only on `tool_use`, and one that stayed unanswered would spoil the next request.
-export function withoutCalls(content: Block[]): Block[] {
+// A paused turn is not over, so its calls do not run, and one that stayed unanswered would spoil the next request.
+function withoutCalls(content: Block[]): Block[] {
   return sendable(content.filter((block) => !isToolUse(block)));
 }
 
 // The API sends what it will not take back: blank text, and thinking at the very end.
-function sendable(content: Block[]): Block[] {
+export function sendable(content: Block[]): Block[] {
   const blocks = content.filter((block) => block.type !== 'text' || textsOf([block])[0]?.trim());
   return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
 }

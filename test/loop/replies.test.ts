@@ -16,7 +16,11 @@ const deep = JSON.parse(`${'{"a":'.repeat(120)}1${'}'.repeat(120)}`);
 test.each([
   ['end_turn joins its text blocks', [stop('end_turn', [text('One, '), text('two.')])], completed('One, two.')],
   ['stop_sequence completes', [stop('stop_sequence', [text('One')])], completed('One')],
-  ['a call in a final answer is ignored', [stop('end_turn')], completed('Partly')],
+  [
+    'end_turn with a call that has no input',
+    thrice(once(stop('end_turn', [use(), use({ input: [] })]))),
+    failed('invalid_reply'),
+  ],
   ['an empty reply is asked for again', [empty, say('Here.')], completed('Here.')],
   ['a second empty reply fails', [empty, stop('end_turn', [text(' \n')])], failed('empty_reply')],
   ['a cut reply is asked for again', [stop('max_tokens'), say('Whole.')], completed('Whole.')],
