@@ -1,49 +1,73 @@
 /**
- * Finds loops. A step's print is the hash of its calls and the hash of what the model saw of them. A loop is a
- * stretch of prints that repeats with a period of one to five steps, and a "time" is one round of it.
+ * Finds loops. A step's print is the hash of its calls, then the hash of what the model saw of them, and then, if that
+ * held fresh ids or times, its hash without them. A loop is a stretch of prints that repeats with a period of one to
+ * five steps, and a "time" is one round of it.
  */
-import type { ToolUse } from '../run/content.ts';
+import { type Content, type ToolUse, textsOf } from '../run/content.ts';
 import type { CallOutcome } from '../run/journal.ts';
 import { fingerprint } from '../run/json.ts';
+import { withoutNoise } from './noise.ts';
 
-export const WARN_AT = 3;
-export const REFUSE_AT = 4;
-export const STOP_AT = 5;
 const LONGEST_CYCLE = 5;
 const PERIODS = Array.from({ length: LONGEST_CYCLE }, (_, index) => index + 1);
 const HASH_CHARS = 11;
 
 export interface Repeat {
-  /** 1 when the step repeats nothing. */
+  /** Which time these calls have given exactly these results; 1 when the step repeats nothing. */
   time: number;
+  /** The same count, when fresh ids and times are overlooked. */
+  timeAlike: number;
   print: string;
 }
 
-/** Before the calls run: which time this would be, if they gave what they gave a round ago. */
-export function foreseeRepeat(calls: ToolUse[], prints: string[]): Repeat {
+/** Before the calls run: the repeats that this step would be, if they gave what they gave in a recent step. */
+export function foreseeRepeats(calls: ToolUse[], prints: string[]): Repeat[] {
   const callsHash = hashAll(calls.map(hashCall));
   return prints
     .slice(-LONGEST_CYCLE)
     .filter((print) => print.startsWith(callsHash))
-    .map((print) => ({ time: countTimes([...prints, print]), print }))
-    .reduce((most, repeat) => (repeat.time > most.time ? repeat : most), { time: 1, print: callsHash });
+    .map((print) => repeatOf(print, prints));
 }
 
 /** After they have run. */
 export function findRepeat(answered: { use: ToolUse; outcome: CallOutcome }[], prints: string[]): Repeat {
   const calls = answered.map(({ use }) => hashCall(use));
-  const seen = answered.map(
-    ({ outcome: { error, shown } }, index) => calls[index] + fingerprint(error ? error.code + error.message : shown),
-  );
-  const print = hashAll(calls) + hashAll(seen);
-  return { time: countTimes([...prints, print]), print };
+  const seen = answered.map(({ outcome: { error, shown = '' } }) => (error ? error.code + error.message : shown));
+  const quiet = seen.map(quieten);
+  const hashSeen = (contents: Content[]): string =>
+    hashAll(contents.map((content, index) => calls[index] + fingerprint(content)));
+  const isNoisy = quiet.some((content, index) => content !== seen[index]);
+  return repeatOf(hashAll(calls) + hashSeen(seen) + (isNoisy ? hashSeen(quiet) : ''), prints);
 }
 
 /** The prints to keep: none from before the longest stretch that could still become a loop. */
 export function remember(prints: string[], print: string): string[] {
   const all = [...prints, print];
-  const longest = Math.max(...stretches(all).map(({ length }) => length));
+  const longest = Math.max(
+    ...[...stretches(all.map(exactly)), ...stretches(all.map(roughly))].map(({ length }) => length),
+  );
   return all.slice(-longest);
+}
+
+function repeatOf(print: string, prints: string[]): Repeat {
+  const all = [...prints, print];
+  return { time: countTimes(all.map(exactly)), timeAlike: countTimes(all.map(roughly)), print };
+}
+
+function exactly(print: string): string {
+  return print.slice(0, 2 * HASH_CHARS);
+}
+
+function roughly(print: string): string {
+  return print.slice(0, HASH_CHARS) + print.slice(-HASH_CHARS);
+}
+
+/** The bytes of images and documents are left as they are. */
+function quieten(content: Content): Content {
+  if (typeof content === 'string') return withoutNoise(content);
+  return content.map((block) =>
+    block.type === 'text' ? { ...block, text: withoutNoise(textsOf([block]).join()) } : block,
+  );
 }
 
 function countTimes(prints: string[]): number {

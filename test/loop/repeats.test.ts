@@ -1,7 +1,7 @@
 import { callTool, callTools, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { findRepeat, foreseeRepeat, remember } from '../../src/loop/repeats.ts';
+import { findRepeat, foreseeRepeats, remember } from '../../src/loop/repeats.ts';
 import { seeded } from '../support/dice.ts';
 import { gate, spyTool } from '../support/fleet.ts';
 import { play } from './setup.ts';
@@ -49,7 +49,7 @@ test.each([
 });
 
 test.each([
-  ['an answer that changes', spyTool('look', 'read', () => crypto.randomUUID())],
+  ['an answer that changes', spyTool('look', 'read', () => `${performance.now()} left`)],
   ['a tool that polls', spyTool('look', 'read', undefined, { polls: true })],
 ])('%s is no loop', async (_name, look) => {
   const { run, seen } = await play([look], ({ step }) => (step < 8 ? callTool('look') : say('Done.')));
@@ -100,7 +100,7 @@ test('on any history, the few prints that are kept count as a search of all of i
     for (let at = 0; at < 30; at += 1) {
       const step = below(12) ? cycle[at % cycle.length] : any();
       const use = { name: step[0], input: {} };
-      const foreseen = foreseeRepeat([use], prints).time;
+      const foreseen = Math.max(1, ...foreseeRepeats([use], prints).map(({ time }) => time));
       const { time, print } = findRepeat([{ use, outcome: { shown: step[1] } }], prints);
 
       const worst = Math.max(...[0, 1].map((answer) => naiveTime([...steps, step[0] + answer])));
