@@ -14,6 +14,7 @@ export type Greeting = { url: string } | { error: string };
 
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];
 const FIRST_USER_WAIT_MS = 5_000;
+const RESTART_MS = 1_000;
 const OLD_SERVER_WAIT_MS = 30_000;
 
 process.umask(0o077);
@@ -74,9 +75,14 @@ async function startRedis(): Promise<RedisServer> {
   const server = await startServer(program, { folder: shortcut.path, args: DURABLE, temporary: false });
   void server.ended.then(() => {
     redis = undefined;
-    inTurn(async () => users.size > 0 && ensureRedis());
+    inTurn(restart);
   });
   return server;
+}
+
+/** On a full disk Redis may not start at all, and those who use it are waiting for it to come back. */
+async function restart(): Promise<void> {
+  if (users.size > 0 && 'error' in (await ensureRedis())) setTimeout(() => inTurn(restart), RESTART_MS);
 }
 
 async function stopIfUnused(): Promise<void> {

@@ -2,10 +2,11 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { chmod, lstat, mkdir, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { StepherdError } from '../run/errors.ts';
 import { programPath } from '../run/package.ts';
+import { isDiskFull } from '../store/local-store.ts';
 import type { Greeting } from './keeper.ts';
 import { findRedisProgram, plainEnv, type RedisProgram, type Say } from './program.ts';
 import type { PrivateRedis } from './server.ts';
@@ -90,5 +91,6 @@ async function startKeeper(store: string, program: RedisProgram): Promise<void> 
 }
 
 function cannotUse(store: string, cause: string): StepherdError {
-  return new StepherdError('unavailable', `Cannot use the local store ${store}: ${cause}. Fix that, or set REDIS_URL.`);
+  const remedy = isDiskFull(dirname(store)) ? 'Its disk is full: free some space' : 'Fix that';
+  return new StepherdError('unavailable', `Cannot use the local store ${store}: ${cause}. ${remedy}, and try again.`);
 }

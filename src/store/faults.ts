@@ -1,5 +1,6 @@
 import { StepherdError } from '../run/errors.ts';
 import { describeRedis } from './address.ts';
+import { isDiskFull, localStoreAt } from './local-store.ts';
 import { TEXT_LOST } from './machine/texts.ts';
 
 /** Redis, and not the run or the goal, is at fault. It has no `cause`: that would hold a password or a context. */
@@ -12,16 +13,28 @@ export class RedisFault extends StepherdError {
 /** Redis has no room for new work. */
 export class RedisFull extends RedisFault {}
 
+/** A script has failed by itself. That is a bug of ours or damaged data, and no outage: waiting would not help. */
+export class ScriptFault extends Error {
+  override readonly name = 'ScriptFault';
+}
+
 const REFUSAL =
   /^(OOM|READONLY|LOADING|BUSY|MISCONF|MASTERDOWN|NOREPLICAS|UNBLOCKED|CLUSTERDOWN|TRYAGAIN|MOVED|ASK|NOAUTH|WRONGPASS|NOPERM)\b/;
 const DOWN = /enableOfflineQueue|max retries|Connection is closed|Socket timeout/;
 
+const FROM_A_SCRIPT = / script: |user_script|^WRONGTYPE/;
+const FORBIDDEN = /ACL failure|user executing the script/;
+const NOT_ITS_OWN = new RegExp(`^FULL|${TEXT_LOST}|${FORBIDDEN.source}|Unknown (Redis )?command|non local key`, 'i');
+
 const REMEDIES: [RegExp, string][] = [
   [/^(NOAUTH|WRONGPASS)/, 'check the user and password in REDIS_URL'],
   [/^NOPERM/, 'give its user the ACL in docs/redis.md'],
+  [FORBIDDEN, 'give its user the ACL in docs/redis.md'],
+  [/unknown (Redis )?command/i, 'it must allow the commands in the ACL in docs/redis.md'],
   [/^READONLY/, 'unless a fail-over is under way, point REDIS_URL at the primary'],
   [/^(LOADING|BUSY|TRYAGAIN|MOVED|ASK)/, 'try again in a moment'],
-  [/^(MISCONF|MASTERDOWN|NOREPLICAS|CLUSTERDOWN)/, "the server's log says what it lacks"],
+  [/^MISCONF/, 'it cannot write to its disk, which may be full'],
+  [/^(MASTERDOWN|NOREPLICAS|CLUSTERDOWN)/, "the server's log says what it lacks"],
   [new RegExp(TEXT_LOST), 'send it again'],
   [/DB index|SELECT/, 'check the database number in REDIS_URL'],
   [/ALTNAME/, 'use the host name that is on its certificate'],
@@ -40,6 +53,18 @@ export function isOutage(error: Error): boolean {
   return Boolean(refusalOf(error)) || 'syscall' in error || DOWN.test(error.message) || isFromSentinels(error);
 }
 
+/** Tells a script's own error from one of Redis or its connection. */
+export function faultOf(url: string, error: Error): RedisFault | ScriptFault {
+  const { message } = error;
+  if (isOutage(error) || !FROM_A_SCRIPT.test(message) || NOT_ITS_OWN.test(message)) return redisFault(url, error);
+  const line = /user_script:(\d+)/.exec(message)?.[1];
+  const why = reasonOf(error).replace(/^(ERR )?user_script:\d+: /, '');
+  return new ScriptFault(
+    `One of Stepherd's scripts failed in Redis (${why}${line ? `, at line ${line}` : ''}). Redis itself is working: ` +
+      "unless something else has changed Stepherd's keys, this is a bug, so please report it.",
+  );
+}
+
 /** Any error of Redis or its connection, as one sentence. */
 export function redisFault(url: string, error: unknown): RedisFault {
   const why = reasonOf(error as Error);
@@ -49,8 +74,22 @@ export function redisFault(url: string, error: unknown): RedisFault {
       `Redis at ${describeRedis(url)} ${state}, so it takes no new work: raise maxmemory, or remove runs, backlogs or dead letters.`,
     );
   }
-  const remedy = REMEDIES.find(([pattern]) => pattern.test(why))?.[1] ?? 'check that it is running, and REDIS_URL';
+  const folder = localStoreAt(url);
+  if (folder) return localFault(folder, why);
+  // A server that has answered is running, and its address is right.
+  const hasAnswered = (error as Error).name === 'ReplyError';
+  const remedy =
+    REMEDIES.find(([pattern]) => pattern.test(why))?.[1] ??
+    (hasAnswered ? "try again, and see the server's log" : 'check that it is running, and REDIS_URL');
   return new RedisFault(`Cannot use Redis at ${describeRedis(url)} (${why}): ${remedy}.`);
+}
+
+/** Nobody chose the address of the local store, and it restarts by itself, so the usual remedies would mislead. */
+function localFault(folder: string, why: string): RedisFault {
+  const remedy = isDiskFull(folder)
+    ? 'its disk is full, so free some space'
+    : 'try again, and if this lasts, check that the folder can be written to';
+  return new RedisFault(`Cannot use the local store in .stepherd/ (${why}): ${remedy}.`);
 }
 
 function reasonOf(error: NodeJS.ErrnoException): string {

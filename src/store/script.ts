@@ -40,25 +40,25 @@ local function needRoom()
   hasRoom = true
 end`;
 
-// One call's error is its own.
+// One call's error is its own, and is marked as Redis marks that of a whole script.
 const EACH_CALL = /* lua */ `
 local results, at = {}, 1
 while ARGV[at] do
   local last = at + ARGV[at]
   local worked, result = pcall(main, { unpack(ARGV, at + 1, last) })
-  results[#results + 1] = not worked and redis.error_reply(result) or result or false
+  results[#results + 1] = not worked and redis.error_reply(result .. ' script: one call') or result or false
   at = last + 1
 end
-return { results, delayed }`;
+return results`;
 
 // Redis defines a script's functions anew at each call, which would take longer than most scripts' own work.
 const CALLS_MACHINE = new RegExp(`\\b(${MACHINE.match(/(?<=function )\w+/g)?.join('|')})\\(`);
 const USES_TEXTS = /\b(keepText|dropTexts|referencedBytes)\b/;
 
-/** A script that fails is not rolled back, so each checks first and writes last. It also gives the delayed jobs to add. */
+/** A script that fails is not rolled back, so each checks first and writes last. */
 export function script(access: Access, body: string, { gathered = false, scratch = false } = {}): Script {
   const lua = `#!lua${FLAGS[access]}
-local P, delayed, clock = KEYS[1], {}, nil
+local P, clock = KEYS[1], nil
 local function now()
   if not clock then
     local time = redis.call('TIME')
@@ -71,7 +71,7 @@ ${USES_TEXTS.test(body) ? TEXTS : ''}
 local function main(ARGV)
 ${body}
 end
-${gathered ? EACH_CALL : 'return { main(ARGV) or false, delayed }'}`;
+${gathered ? EACH_CALL : 'return main(ARGV) or false'}`;
   return { name: `stepherd_${hash('sha1', lua)}`, lua, access, gathered, scratch };
 }
 

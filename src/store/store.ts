@@ -7,7 +7,7 @@ import { loadBullmq } from '../run/libraries.cjs';
 import type { Logger } from '../run/log.ts';
 import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts';
 import { CONFIRM_MS, confirmSchema, Durability } from './durability.ts';
-import { redisFault, refusalOf } from './faults.ts';
+import { faultOf, redisFault, refusalOf } from './faults.ts';
 import { checkRedis } from './fitness.ts';
 import { Gatherer } from './gatherer.ts';
 import { Outage } from './outage.ts';
@@ -27,8 +27,6 @@ export interface StepJob {
   step: number;
 }
 
-type JobRequest = [agent: string, jobId: string, run: string, step: number, priority: number, delay: number];
-
 const QUIT_MS = 2000;
 const RECONNECT_MS = 2000;
 
@@ -43,8 +41,6 @@ export class Store {
   /** Goes up each time that the connection is lost. The next one may lead to another server. */
   connection = 0;
   readonly #role: Role;
-  /** The ids of jobs that will be added when Redis takes them. */
-  readonly #owed = new Set<string>();
   #reconnecting?: Promise<void>;
   #closed = false;
   readonly #gatherers = new Map<Script, Gatherer>();
@@ -78,7 +74,7 @@ export class Store {
 
   readonly key = (name: string): string => `{${this.namespace}}:${name}`;
 
-  /** Runs a script, then adds the delayed jobs that it named. Every script is safe to send twice. */
+  /** Runs a script, each of which is safe to send twice. A client's write has reached the replica when this resolves. */
   run<Result>(script: Script, ...args: Argument[]): Promise<Result> {
     if (!script.gathered) return this.#run(script, args);
     if (!this.#gatherers.has(script))
@@ -97,24 +93,22 @@ export class Store {
   async #runEach(script: Script, calls: Argument[]): Promise<unknown[]> {
     const results = this.#run<unknown[]>(script, calls);
     this.redis.stream.uncork(); // these calls have waited for each other already
-    return (await results).map((result) => (result instanceof Error ? redisFault(this.redisUrl, result) : result));
+    return (await results).map((result) => (result instanceof Error ? faultOf(this.redisUrl, result) : result));
   }
 
   async #run<Result>({ name, lua, access, scratch }: Script, args: Argument[]): Promise<Result> {
-    const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<[Result, JobRequest[]]>>;
+    const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<Result>>;
     if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 1, lua });
     const durability = access === 'read' || scratch ? undefined : this.durability;
-    const command = (): Promise<[Result, JobRequest[]]> => {
+    const command = (): Promise<Result> => {
       durability?.watch.refresh();
-      return commands[name]?.(this.key(''), args) as Promise<[Result, JobRequest[]]>;
+      return commands[name]?.(this.key(''), args) as Promise<Result>;
     };
     const deadline = performance.now() + CONFIRM_MS;
     // Whoever brings new work decides whether to wait for room.
-    const [result, jobs] = await this.send(access === 'write' ? () => command().catch(this.#unlessFull) : command);
-    const { connection } = this;
-    if (jobs.length > 0) await Promise.all(jobs.map((job) => this.#add(job)));
+    const result = await this.send(access === 'write' ? () => command().catch(this.#unlessFull) : command);
     // Even if the script changed nothing: "it exists already" may speak of a write that was never confirmed.
-    if (this.#role === 'client') await durability?.replicated(connection, Math.max(deadline - performance.now(), 250));
+    if (this.#role === 'client') await durability?.replicated(this.connection, deadline - performance.now());
     return result;
   }
 
@@ -125,7 +119,7 @@ export class Store {
       const attempt = (): Promise<Result> => this.#onPrimary(commands);
       return await attempt().catch((error) => (isWrongNode(error) ? attempt() : Promise.reject(error)));
     } catch (error) {
-      throw error instanceof StepherdError ? error : redisFault(this.redisUrl, error);
+      throw error instanceof StepherdError ? error : faultOf(this.redisUrl, error as Error);
     }
   }
 
@@ -206,26 +200,5 @@ export class Store {
     if (this.redis.status === 'ready')
       await Promise.race([this.redis.quit().catch(() => {}), sleep(QUIT_MS, undefined, { ref: false })]);
     this.redis.disconnect();
-  }
-
-  async #add([agent, jobId, run, step, priority, delay]: JobRequest): Promise<void> {
-    if (this.#owed.has(jobId)) return;
-    const add = (): Promise<unknown> => this.queue(agent).add('step', { run, step }, { jobId, priority, delay });
-    try {
-      await add();
-    } catch (error) {
-      if (this.#role === 'worker' && refusalOf(error)) {
-        // Not awaited: the caller may be the sweeper, which goes on to free memory.
-        this.#owed.add(jobId);
-        const forget = (): boolean => this.#owed.delete(jobId);
-        this.outage
-          .passed(error as Error)
-          .then(() => this.outage.outlast(add))
-          .then(forget, forget);
-        return;
-      }
-      // The script has taken effect, so the caller must not be told that it failed.
-      this.logger.warn({ run, cause: (error as Error).message }, 'Could not add a job; the sweeper will');
-    }
   }
 }

@@ -34,7 +34,7 @@ test('compose refuses to start without a password, and keeps Redis durable and p
   await expect(composeConfig(compose, ours(`STEPHERD_OPERATOR_TOKEN=${TOKEN}`))).rejects.toThrow(/REDIS_PASSWORD/);
 
   const { redis, server, worker, ...rest } = (await composeConfig(compose, ours(SECRETS))).services;
-  expect(redis.command.join(' ')).toMatch(/--appendonly yes .*noeviction --requirepass 0a1b2c/);
+  expect(redis.command.join(' ')).toMatch(/--appendonly yes --appendfsync always .*noeviction --requirepass 0a1b2c/);
   expect(redis.volumes).toMatchObject([{ type: 'volume', target: '/data' }]);
   expect([redis.ports, worker.ports, rest]).toEqual([undefined, undefined, {}]);
   expect(server.ports).toMatchObject([{ host_ip: '127.0.0.1' }]);
