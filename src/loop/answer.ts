@@ -18,7 +18,7 @@ export async function judgeAnswer(blocks: Block[], step: ClaimedStep): Promise<E
   if (owed)
     return { kind: 'keep', content, tell: `Call the tool ${owed} before you answer.`, next: countMiss(owed, step) };
 
-  const result = await runHook(step, (ctx) => judge(textsOf(blocks), step, ctx));
+  const result = await runHook(step, 'verify', (ctx) => judge(textsOf(blocks), step, ctx));
   if (result.kind === 'interrupted') return { kind: 'drop', cause: 'interrupted', next: result };
   if (result.kind !== 'returned') return { kind: 'drop', cause: 'verify_failed', next: hookFailed(result, 'verify') };
 

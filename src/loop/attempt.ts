@@ -1,3 +1,7 @@
+import type { ToolUse } from '../run/content.ts';
+import type { ClaimedStep } from './ports.ts';
+import { type Origin, runFrom } from './strays.ts';
+
 export type Settled<Value> = { kind: 'returned'; value: Value } | { kind: 'threw'; thrown: unknown };
 
 /** After a timeout the code may still be running; `late` never rejects. */
@@ -12,15 +16,19 @@ export function attempt<Value>(
   code: Code<Value>,
   timeoutMs: number,
   interrupt?: AbortSignal,
+  origin?: Origin,
 ): Promise<Interruptible<Value>>;
 export function attempt<Value>(
   code: Code<Value>,
   timeoutMs: number,
   interrupt?: AbortSignal,
+  origin?: Origin,
 ): Promise<Interruptible<Value>> {
   if (interrupt?.aborted) return Promise.resolve({ kind: 'interrupted' });
   return new Promise((resolve) => {
     const controller = new AbortController();
+    // The listeners on its signal are the user's code too.
+    const asUser = <Result>(act: () => Result): Result => (origin ? runFrom(origin, act) : act());
     const finish = (result: Interruptible<Value>): void => {
       clearTimeout(timer);
       interrupt?.removeEventListener('abort', onInterrupt);
@@ -28,15 +36,43 @@ export function attempt<Value>(
     };
     const onInterrupt = (): void => {
       finish({ kind: 'interrupted' });
-      controller.abort(interrupt?.reason);
+      asUser(() => controller.abort(interrupt?.reason));
     };
     const timer = setTimeout(() => {
       finish({ kind: 'timeout', afterMs: timeoutMs, late });
-      controller.abort(new DOMException(`No answer in ${timeoutMs} ms`, 'TimeoutError'));
+      asUser(() => controller.abort(new DOMException(`No answer in ${timeoutMs} ms`, 'TimeoutError')));
     }, timeoutMs);
     interrupt?.addEventListener('abort', onInterrupt);
-    const late = settle(() => code(controller));
+    const late = asUser(() => settle(() => code(controller)));
     void late.then(finish);
+  });
+}
+
+export interface CallSite {
+  step: ClaimedStep;
+  use: ToolUse;
+}
+
+/** As `attempt`, for any of a tool's code: a fault that it leaves behind is logged against this call. */
+export function attemptTool<Value>(site: CallSite, code: Code<Value>, timeoutMs: number): Promise<Attempt<Value>>;
+export function attemptTool<Value>(
+  site: CallSite,
+  code: Code<Value>,
+  timeoutMs: number,
+  interrupt?: AbortSignal,
+): Promise<Interruptible<Value>>;
+export function attemptTool<Value>(
+  { step: { namespace, runId, agent }, use }: CallSite,
+  code: Code<Value>,
+  timeoutMs: number,
+  interrupt?: AbortSignal,
+): Promise<Interruptible<Value>> {
+  return attempt(code, timeoutMs, interrupt, {
+    namespace,
+    run: runId,
+    agent: agent.name,
+    tool: use.name,
+    call: use.id,
   });
 }
 

@@ -4,20 +4,24 @@ import { describeFailure, type Failure } from './call-errors.ts';
 import { runContext } from './context.ts';
 import type { ClaimedStep, Next } from './ports.ts';
 
+type Hook = 'prepare' | 'verify';
+
 /** Runs some of the agent's own code, with a time limit. */
 export function runHook<Value>(
   step: ClaimedStep,
+  hook: Hook,
   code: (ctx: RunContext) => Promise<Value>,
 ): Promise<Interruptible<Value>> {
-  const { agent, context, history, signal } = step;
+  const { namespace, runId, agent, context, history, signal } = step;
   return attempt(
     (controller) => code(runContext(step, context, { calls: () => [...history.calls], controller })),
     agent.hookTimeoutMs,
     signal,
+    { namespace, run: runId, agent: agent.name, hook },
   );
 }
 
-export function hookFailed(failure: Failure, hook: 'prepare' | 'verify'): Next {
+export function hookFailed(failure: Failure, hook: Hook): Next {
   const { code, message, detail } = describeFailure(failure, `The agent's ${hook}`);
   const said = code === 'tool_failed' || code === 'timeout' ? message : `${code}: ${message}`;
   return { kind: 'end', status: 'failed', reason: `${hook}_failed`, message: said, detail };

@@ -12,7 +12,7 @@ export async function openRun(step: ClaimedStep): Promise<StepOutcome | undefine
   if (history.isOpened || !(agent.input || agent.prepare || agent.tools.some((tool) => tool.context))) return undefined;
 
   for (let attempts = 1; ; attempts += 1) {
-    const result = await runHook(step, (ctx) => checkAndPrepare(step, ctx));
+    const result = await runHook(step, 'prepare', (ctx) => checkAndPrepare(step, ctx));
     if (result.kind === 'returned') return result.value;
     if (result.kind === 'interrupted') return { next: result };
     if (attempts === MOST_ATTEMPTS || !asksForRetry(result)) return { next: hookFailed(result, 'prepare') };

@@ -4,7 +4,7 @@ import { type Block, type Content, type Message, plainText, type ToolUse, toCont
 import type { CallNote, CallOutcome } from '../run/journal.ts';
 import { type Json, toJson } from '../run/json.ts';
 import { formatBytes, LIMITS } from '../run/limits.ts';
-import { attempt } from './attempt.ts';
+import { attempt, attemptTool, type CallSite } from './attempt.ts';
 import { describeFailure } from './call-errors.ts';
 import { cut, fairShare, MARKER } from './cutting.ts';
 
@@ -17,7 +17,7 @@ type Projector = Pick<Tool, 'effect' | 'toModel' | 'timeoutMs'>;
 const AS_IT_IS: Projector = { effect: 'once', timeoutMs: 30_000 };
 
 /** Normalises a result and projects it. Nothing that goes wrong here makes a write look as if it failed. */
-export async function project(value: unknown, tool: Projector = AS_IT_IS): Promise<CallOutcome> {
+export async function project(value: unknown, tool: Projector = AS_IT_IS, site?: CallSite): Promise<CallOutcome> {
   let result: Json = null;
   if (typeof value === 'string' && !tool.toModel) {
     result = value.toWellFormed();
@@ -28,7 +28,7 @@ export async function project(value: unknown, tool: Projector = AS_IT_IS): Promi
     result = toJson(value);
     return toContent(tool.toModel ? toJson(await tool.toModel(value)) : result);
   };
-  const projected = await attempt(normalise, tool.timeoutMs);
+  const projected = await (site ? attemptTool(site, normalise, tool.timeoutMs) : attempt(normalise, tool.timeoutMs));
   if (projected.kind === 'returned') return keep(result, projected.value);
 
   if (tool.effect === 'read') {
