@@ -10,6 +10,7 @@ import { CONFIRM_MS, confirmSchema, Durability } from './durability.ts';
 import { faultOf, redisFault, refusalOf } from './faults.ts';
 import { checkRedis } from './fitness.ts';
 import { Gatherer } from './gatherer.ts';
+import { repeatStrategy } from './next-tick.ts';
 import { Outage } from './outage.ts';
 import type { Argument, Script } from './script.ts';
 
@@ -154,7 +155,7 @@ export class Store {
 
   /** Its settings are the producers'. */
   goalsQueue(): Queue {
-    return this.#queue(this.goalsQueueName, { skipMetasUpdate: true });
+    return this.#queue(this.goalsQueueName, { skipMetasUpdate: true, settings: { repeatStrategy } });
   }
 
   #queue(name: string, options: Partial<QueueOptions>): Queue {
