@@ -3,6 +3,7 @@ import { check } from '../run/errors.ts';
 import { fingerprint, type Json, type JsonObject } from '../run/json.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { ESCALATE } from './escalate.ts';
+import { findNamesakes } from './namesakes.ts';
 import { outputSchema } from './output.ts';
 import { READ_RESULT } from './read-result.ts';
 import { type Schedule, scheduleSchema } from './schedule.ts';
@@ -132,6 +133,7 @@ export function defineAgent<Goal = Json, Output = string>(
   const canPage = own.some((tool) => !tool.server) && own.every(({ name }) => name !== READ_RESULT.name);
   const builtIns = [...(checked.escalate ? [ESCALATE] : []), ...(canPage ? [READ_RESULT] : [])];
   const tools = [...own, ...builtIns.map((tool) => ({ ...tool, builtIn: true }))];
+  findNamesakes({ name: checked.name, tools }); // so that any that cannot be told apart are refused now
   const bound = { system: system?.trim() ? system : undefined, tools: tools.map(({ spec }) => spec), format };
   const prompt = { version: fingerprint(JSON.stringify(bound)).slice(0, 16), ...bound };
   return { ...definition, tools, maxTokens, maxSteps, hookTimeoutMs, prompt };

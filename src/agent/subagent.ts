@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { StepherdError } from '../run/errors.ts';
 import { type Agent, isAgent } from './agent.ts';
@@ -31,11 +32,21 @@ export function subagent<Goal, Output>(
   return { ...tool, child: agent };
 }
 
-/** The agents, and every sub-agent under them that is not among them. */
+/** The agents, and every sub-agent under them. A run names its agent, so no two that differ may share a name. */
 export function withSubagents(agents: readonly Agent[]): Agent[] {
   const byName = new Map(agents.map((agent) => [agent.name, agent]));
-  for (const { tools } of byName.values()) {
-    for (const { child } of tools) if (isAgent(child) && !byName.has(child.name)) byName.set(child.name, child);
+  for (const { name: parent, tools } of byName.values()) {
+    for (const { child } of tools) {
+      if (!isAgent(child)) continue;
+      const known = byName.get(child.name);
+      if (!known) byName.set(child.name, child);
+      else if (!isDeepStrictEqual(known, child)) {
+        const fault = `Two different agents are named "${child.name}", and one is a sub-agent of "${parent}"`;
+        throw new StepherdError('invalid', `${fault}: rename one, or define it once and use that everywhere.`, {
+          fields: ['agents'],
+        });
+      }
+    }
   }
   return [...byName.values()];
 }

@@ -34,7 +34,7 @@ export interface AgentStatus {
   /** The live workers that serve it. */
   workers: number;
   paused: boolean;
-  /** Why a worker cannot call its model: a fault of the account, a rate limit or an outage. */
+  /** Why its work waits: the account, a rate limit, an outage, an upgrade, or a Redis that confirms no writes. */
   held: string | null;
 }
 

@@ -1,8 +1,9 @@
 import { isGuarded } from '../agent/tool.ts';
-import { fingerprint, type JsonObject, toJson } from '../run/json.ts';
-import { attempt } from './attempt.ts';
+import { fingerprint, type JsonObject } from '../run/json.ts';
+import { attemptTool } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
 import { type Admitted, admit, type CallResult, contextOf, refuse } from './checks.ts';
+import { shownInput } from './identity.ts';
 import type { Waiting } from './model.ts';
 import { replay, writeOf } from './writes.ts';
 
@@ -22,7 +23,7 @@ export async function checkApproval(call: Admitted): Promise<Admitted | CallResu
     if (needsApproval === false || step.open?.intents.has(use.id)) return call;
     const ask = (controller: AbortController): unknown =>
       needsApproval === true || needsApproval(call.input, contextOf(call, controller));
-    const needed = await attempt(ask, tool.timeoutMs, step.signal);
+    const needed = await attemptTool(call, ask, tool.timeoutMs, step.signal);
     if (needed.kind === 'interrupted') return needed;
     if (needed.kind !== 'returned') return refuse(describeFailure(needed, 'A check on this call'), call);
     // Only a plain no: a hook that forgets to return must not let money through.
@@ -43,18 +44,13 @@ export async function checkApproval(call: Admitted): Promise<Admitted | CallResu
   return { kind: 'wait', ...awaitApprovals([pending]) };
 }
 
-/** What would run, with the schema's defaults and transforms, and not only what the model wrote. */
-function shownInput({ input, use }: Admitted): JsonObject {
-  const json = toJson(input);
-  return typeof json === 'object' && json !== null && !Array.isArray(json) ? json : use.input;
-}
-
 /** A default or a deploy can make the same call parse differently now. Only what the person saw may run. */
 async function asApproved(call: Admitted, approved: JsonObject): Promise<Admitted | CallResult> {
   const isApproved = (again: Admitted): boolean => fingerprint(shownInput(again)) === fingerprint(approved);
   if (isApproved(call)) return call;
   const again = await admit(call.tool, { ...call, use: { ...call.use, input: approved } });
-  if (again.kind !== 'admitted' || isApproved(again)) return again;
+  if (again.kind !== 'admitted') return again;
+  if (isApproved(again)) return { ...again, use: call.use };
   return refuse(callError('denied', 'The tool has changed since this call was approved. Make the call again.'), call);
 }
 

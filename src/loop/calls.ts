@@ -5,7 +5,7 @@ import { type CallOutcome, withMarks } from '../run/journal.ts';
 import type { CallError } from '../run/run.ts';
 import { awaitApprovals, checkApproval } from './approvals.ts';
 import { callError } from './call-errors.ts';
-import { type Admitted, admit, type CallResult, type CallScope, type Halt } from './checks.ts';
+import { type Admitted, admit, type CallResult, type CallScope, type Halt, refuse } from './checks.ts';
 import { AWAIT_CHILDREN, hasStarted, visitChild } from './children.ts';
 import { runRepeatable } from './execute.ts';
 import { Outcomes } from './outcomes.ts';
@@ -91,7 +91,7 @@ async function begin(batch: Batch, index: number, tool: Tool | undefined): Promi
     if (outcomes.halt) return outcomes.halt;
   }
 
-  const verdict = refusal ? asOutcome(refusal) : await check(batch, index);
+  const verdict = refusal ? refuse(refusal, { use, step }) : await check(batch, index);
   if (verdict.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
   if (verdict.kind !== 'admitted') return outcomes.take(use, verdict);
   if (verdict.tool.child) return outcomes.take(use, await visit());
@@ -105,7 +105,7 @@ async function check({ uses, step, record, outcomes }: Batch, index: number): Pr
   const before = (): ReturnType<Outcomes['asCalls']> => outcomes.asCalls(uses.slice(0, index));
   const owed = owedTool(step, before);
   if (owed && owed !== use.name && !step.open?.intents.has(use.id)) {
-    return asOutcome(callError(WRONG_FIRST_CALL, `This call was not run. Call the tool ${owed} first.`));
+    return refuse(callError(WRONG_FIRST_CALL, `This call was not run. Call the tool ${owed} first.`), { use, step });
   }
 
   const scope: CallScope = { use, step, record, earlier: () => [...step.history.calls, ...before()] };
@@ -115,6 +115,7 @@ async function check({ uses, step, record, outcomes }: Batch, index: number): Pr
 
 async function runAlone(call: Admitted): Promise<CallResult> {
   if (isGuarded(call.tool)) return runGuarded(call);
+  if (call.tool.effect !== 'read' && !(await call.record.mayWrite())) return { kind: 'interrupted' };
   const result = await runRepeatable(call);
   if (result.kind === 'outcome') await call.record.saveOutcomes(new Map([[call.use.id, result.outcome]]));
   return result;
@@ -149,7 +150,9 @@ function collect({ uses, step, outcomes }: Batch): Promise<Answered[]> {
       const outcome = outcomes.get(use) ?? { error: began ? CUT_OFF : NOT_RUN };
       // A result that a person gave has not been through `toModel`.
       const projected =
-        outcome.error || outcome.shown !== undefined ? {} : await project(outcome.result, findTool(use, step));
+        outcome.error || outcome.shown !== undefined
+          ? {}
+          : await project(outcome.result, findTool(use, step), { step, use });
       return { use, outcome: withMarks({ ...outcome, ...projected }, step.open?.marks.get(use.id)) };
     }),
   );
@@ -159,8 +162,4 @@ function collect({ uses, step, outcomes }: Batch): Promise<Answered[]> {
 function findTool({ name }: ToolUse, { agent, binding }: ClaimedStep): Tool | undefined {
   const offered = agent.toolChoice !== 'none' && binding.prompt.tools.some((spec) => spec.name === name);
   return offered ? agent.tools.find((tool) => tool.name === name) : undefined;
-}
-
-function asOutcome(error: CallError): CallResult {
-  return { kind: 'outcome', outcome: { error } };
 }

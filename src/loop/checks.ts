@@ -3,7 +3,7 @@ import type { ToolUse } from '../run/content.ts';
 import { describeIssues } from '../run/errors.ts';
 import type { CallOutcome } from '../run/journal.ts';
 import type { Call, CallError } from '../run/run.ts';
-import { attempt } from './attempt.ts';
+import { attemptTool } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
 import { runContext } from './context.ts';
 import type { Waiting } from './model.ts';
@@ -44,7 +44,12 @@ export async function admit(tool: Tool | undefined, scope: CallScope): Promise<A
     return refuse(callError('unknown_tool', `There is no tool named ${JSON.stringify(use.name)}.`), scope);
   }
 
-  const checked = await attempt((controller) => runChecks(tool, scope, controller), tool.timeoutMs, step.signal);
+  const checked = await attemptTool(
+    scope,
+    (controller) => runChecks(tool, scope, controller),
+    tool.timeoutMs,
+    step.signal,
+  );
   if (checked.kind === 'interrupted') return checked;
   if (checked.kind !== 'returned') return refuse(describeFailure(checked, 'A check on this call'), scope);
   return 'kind' in checked.value ? checked.value : refuse(checked.value, scope);
@@ -80,7 +85,7 @@ async function runChecks(tool: Tool, scope: CallScope, controller: AbortControll
 const UNAUTHORIZED = callError('unauthorized', 'This run is not allowed to make this call.');
 
 /** An error tells the model that nothing happened, which cannot be said of a write that once began. */
-export function refuse(error: CallError, scope: CallScope): CallResult {
+export function refuse(error: CallError, scope: Pick<CallScope, 'use' | 'step'>): CallResult {
   if (!scope.step.open?.intents.has(scope.use.id)) return { kind: 'outcome', outcome: { error } };
   return outcomeUnknown(scope.use, `It was cut off, and cannot run again (${error.code}).`);
 }

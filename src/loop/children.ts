@@ -1,3 +1,4 @@
+import { findNamesakes } from '../agent/namesakes.ts';
 import type { Tool } from '../agent/tool.ts';
 import type { ToolUse } from '../run/content.ts';
 import type { CallOutcome } from '../run/journal.ts';
@@ -18,7 +19,9 @@ export async function visitChild(
   record: StepRecord,
 ): Promise<CallResult> {
   const id = step.open?.marks.get(use.id)?.child ?? childId(use, before, step);
-  const state = await record.startChild({ id, callId: use.id, agent: use.name, goal: use.input.goal ?? null });
+  const goal = use.input.goal ?? null;
+  const namesakes = findNamesakes(step.agent);
+  const state = await record.startChild({ id, callId: use.id, agent: use.name, goal, namesakes });
   if (state.kind === 'interrupted') return state;
   if (state.kind === 'working') return AWAIT_CHILDREN;
   if (state.kind === 'refused')

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExecuteContext } from '../agent/tool.ts';
 import { isToolError } from '../agent/tool-error.ts';
 import type { CallOutcome } from '../run/journal.ts';
-import { fingerprint, toJson } from '../run/json.ts';
-import { type Attempt, attempt } from './attempt.ts';
+import { type Attempt, attemptTool } from './attempt.ts';
 import { describeFailure } from './call-errors.ts';
 import { type Admitted, type CallResult, contextOf } from './checks.ts';
+import { idempotencyKey } from './identity.ts';
 import type { Permit } from './ports.ts';
 import { project } from './results.ts';
 import { attemptsMade, obtainPermit } from './tool-limits.ts';
@@ -24,7 +24,8 @@ export async function runRepeatable(call: Admitted): Promise<CallResult> {
     started ??= performance.now();
     // Only a read is interrupted: a write that has begun is left to finish.
     const interrupt = tool.effect === 'read' ? step.signal : undefined;
-    const result = await attempt(
+    const result = await attemptTool(
+      call,
       execution(call, permit, () => idempotencyKey(call)),
       tool.timeoutMs,
       interrupt,
@@ -62,11 +63,6 @@ export function writeContext(call: Admitted, controller: AbortController, key: (
   return Object.assign(contextOf(call, controller, key), { sleep }) as ExecuteContext<unknown>;
 }
 
-export function idempotencyKey({ tool, input, step, use, ownKey }: Admitted): string {
-  if (tool.keyedByCall && ownKey === undefined) return fingerprint([step.namespace, tool.name, step.uid, use.id]);
-  return fingerprint([step.namespace, tool.name, ...(ownKey === undefined ? [step.rootUid, toJson(input)] : [ownKey])]);
-}
-
 export function asksForRetry(result: Attempt<unknown>): boolean {
   return result.kind === 'threw' && isToolError(result.thrown) && result.thrown.retryable;
 }
@@ -76,13 +72,10 @@ export function backOff(attempts: number, signal: AbortSignal): Promise<boolean>
   return sleep(200 * 4 ** (attempts - 1) * (0.75 + Math.random() / 2), true, { signal }).catch(() => false);
 }
 
-export async function outcomeOf(
-  result: Attempt<unknown>,
-  { tool, sleepMs }: Admitted,
-  started: number,
-): Promise<CallOutcome> {
+export async function outcomeOf(result: Attempt<unknown>, call: Admitted, started: number): Promise<CallOutcome> {
+  const { tool, sleepMs } = call;
   const ms = Math.round(performance.now() - started);
   return result.kind === 'returned'
-    ? { ms, sleepMs, ...(await project(result.value, tool)) }
+    ? { ms, sleepMs, ...(await project(result.value, tool, call)) }
     : { ms, sleepMs, error: describeFailure(result) };
 }

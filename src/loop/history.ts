@@ -1,4 +1,4 @@
-import { type Block, isToolUse, type Message, toContent, userMessage } from '../run/content.ts';
+import { type Block, isToolUse, type Message, type ToolUse, toContent, userMessage } from '../run/content.ts';
 import { type Container, entryKind, readEvents, type StepNote, SUMMARY } from '../run/journal.ts';
 import { type Json, stringify } from '../run/json.ts';
 import { allInputTokens, type Call } from '../run/run.ts';
@@ -9,7 +9,9 @@ export class History {
   readonly entries: Buffer[] = [];
   /** The transcript, as the bytes that are sent. */
   messages: Buffer[] = [];
-  readonly callIds = new Set<string>();
+  /** Every call that the model has made, by its id. */
+  readonly uses = new Map<string, ToolUse>();
+  readonly callIds: Pick<Set<string>, 'has'> = this.uses;
   /** Those since the last restart. */
   followUps: Buffer[] = [];
   bytes = 0;
@@ -107,7 +109,7 @@ export class History {
     this.isOpened = true;
     this.#unanswered = [];
     const { content }: Message = JSON.parse(entry.toString());
-    for (const block of content) if (isToolUse(block)) this.callIds.add(block.id);
+    for (const block of content) if (isToolUse(block)) this.uses.set(block.id, block);
     this.openServerCalls = openServerCalls([...this.openServerCalls, ...content]);
   }
 }

@@ -1,5 +1,6 @@
 /** What a step is given, what it may ask for, and what it gives back. */
 import type { Agent } from '../agent/agent.ts';
+import type { Namesakes } from '../agent/namesakes.ts';
 import type { Tool } from '../agent/tool.ts';
 import type { Message, ToolUse } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, StepNote } from '../run/journal.ts';
@@ -14,8 +15,8 @@ export interface ClaimedStep {
   readonly uid: string;
   /** That of the run at the top of its tree, within which a write is made once. For a backlog's row, its id. */
   readonly rootUid: string;
-  /** Where different tools of its tree share a name, what tells them apart: by `<agent>/<tool>`. */
-  readonly namesakes: Record<string, string>;
+  /** What tells apart the different tools of its tree that share a name. Fixed when the tree's first child starts. */
+  readonly namesakes: Namesakes;
   readonly namespace: string;
   readonly agent: Agent;
   readonly context: JsonObject;
@@ -73,6 +74,8 @@ export interface StepPorts {
 export interface StepRecord {
   saveReply(reply: Reply): Promise<void>;
   saveOutcomes(outcomes: Map<string, CallOutcome>): Promise<void>;
+  /** False if a fail-over could still lose the run, so that no write may start. */
+  mayWrite(): Promise<boolean>;
   findWrite(write: Write): Promise<DoneWrite | undefined>;
   beginWrite(write: Write): Promise<WriteState>;
   /** An error means that nothing happened. Gives the outcome that stands, which is an earlier success if there is one. */
@@ -97,7 +100,10 @@ export type Refusal = { kind: 'refused'; forMs: number };
 
 export interface Write {
   callId: string;
+  /** That of a new write. The ledger may find the call to be an earlier write, which has another. */
   key: string;
+  /** Other ways in which the ledger may know it. A tool's own key has none. */
+  aliases?: Aliases;
   /** The key is the tool's own, so it outlives the run. */
   shared: boolean;
   input: Json;
@@ -105,10 +111,19 @@ export interface Write {
   rerunMs: number;
 }
 
+export interface Aliases {
+  /** A hash of what the model sent. */
+  sent: string;
+  /** Format 1 stored no such hash, so its writes are found by these: the run's earlier calls that sent the same. */
+  sameCalls: string[];
+  /** The key that format 1 gave an input which is not plain JSON. */
+  formerKey?: string;
+}
+
 export type WriteState =
   /** `rerun`: an earlier attempt may have happened. */
-  | { kind: 'go'; rerun: boolean }
-  | { kind: 'unknown' }
+  | { kind: 'go'; key: string; rerun: boolean }
+  | { kind: 'unknown'; key: string }
   | { kind: 'in_use'; runId: string; forMs: number }
   /** The run has been cancelled. */
   | { kind: 'interrupted' }
@@ -127,6 +142,8 @@ export interface ChildRequest {
   callId: string;
   agent: string;
   goal: Json;
+  /** As today's code has them. Only a tree's first child fixes them. */
+  namesakes: Namesakes;
 }
 
 export type ChildState =

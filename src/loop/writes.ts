@@ -1,10 +1,10 @@
 import { isToolError } from '../agent/tool-error.ts';
 import type { CallOutcome } from '../run/journal.ts';
-import { toJson } from '../run/json.ts';
-import { type Attempt, attempt } from './attempt.ts';
+import { type Attempt, attemptTool } from './attempt.ts';
 import { describeFailure, type Failure } from './call-errors.ts';
 import { type Admitted, type CallResult, outcomeUnknown } from './checks.ts';
-import { asksForRetry, backOff, execution, idempotencyKey, MOST_ATTEMPTS, outcomeOf, writeContext } from './execute.ts';
+import { asksForRetry, backOff, execution, MOST_ATTEMPTS, outcomeOf, writeContext } from './execute.ts';
+import { aliasesOf, idempotencyKey, recordedInput } from './identity.ts';
 import type { DoneWrite, Permit, Write } from './ports.ts';
 import { project } from './results.ts';
 import { Stragglers } from './stragglers.ts';
@@ -36,12 +36,14 @@ export async function runGuarded(call: Admitted): Promise<CallResult> {
 
 export function writeOf(call: Admitted): Write {
   const { use, step, tool } = call;
+  // A deploy may have changed how the key is made since this write began.
+  const begunAs = step.open?.intents.get(use.id);
   return {
     callId: use.id,
-    // A deploy may have changed how the key is made since this write began.
-    key: step.open?.intents.get(use.id) ?? idempotencyKey(call),
+    key: begunAs ?? idempotencyKey(call),
+    aliases: begunAs ? undefined : aliasesOf(call),
     shared: call.ownKey !== undefined,
-    input: toJson(call.input),
+    input: recordedInput(call),
     rerunMs: tool.effect === 'keyed' ? KEY_HONOURED_MS : 0,
   };
 }
@@ -58,6 +60,8 @@ async function beginAndPerform(
   let state = await record.beginWrite(write);
   // This process may have been frozen while the run moved on. Asking again narrows that window.
   if (state.kind === 'go' && Date.now() - asked > STALE_INTENT_MS) state = await record.beginWrite(write);
+
+  if ('key' in state) write.key = state.key;
 
   switch (state.kind) {
     case 'go':
@@ -89,15 +93,18 @@ async function perform(
   const { use, step, tool } = call;
   const started = performance.now();
   let inDoubt = rerun;
+  let unanswered: Failure | undefined;
   let permit = first;
 
   for (let attempts = attemptsMade(call) + 1; ; attempts += 1) {
-    const result = await attempt(
+    const result = await attemptTool(
+      call,
       execution(call, permit, () => write.key),
       tool.timeoutMs,
     );
     if (result.kind === 'timeout') stragglers.add(result.late);
     const unclear = !isClear(result);
+    if (unclear) unanswered = result as Failure;
     inDoubt ||= unclear;
     const again = unclear ? tool.effect === 'keyed' : asksForRetry(result);
     const retries = again && attempts < MOST_ATTEMPTS;
@@ -115,15 +122,16 @@ async function perform(
     }
 
     // A ToolError speaks for its own attempt, not for an earlier one that got no answer.
-    const settled = result.kind === 'returned' || !(unclear || (again && inDoubt) || stragglers.running);
-    if (settled) return finish(call, write, await outcomeOf(result, call, started));
+    if (result.kind === 'returned' || !inDoubt) return finish(call, write, await outcomeOf(result, call, started));
     if (retries) return { kind: 'interrupted' };
 
     // Asked at once, the service could say "no" of a request that is still on its way.
     if (tool.reconcile) await stragglers.wait(Math.min(2 * tool.timeoutMs + 1000, 10_000));
     if (stragglers.success) return { kind: 'outcome', outcome: stragglers.success };
-    const { message, detail } = describeFailure(result as Failure, 'It');
-    return outcomeUnknown(use, message, detail);
+    const { message, detail } = describeFailure(unanswered ?? result, 'It');
+    const refusal = unclear ? undefined : describeFailure(result);
+    const then = refusal ? ` Tried again, it gave ${refusal.code}, which says nothing of the earlier attempt.` : '';
+    return outcomeUnknown(use, (unanswered ? message : 'It began, and no result was saved.') + then, detail);
   }
 }
 
@@ -145,9 +153,9 @@ async function reconcile(call: Admitted, write: Write): Promise<CallOutcome | 'n
       input,
       writeContext(call, controller, () => write.key),
     );
-  const answer = await attempt(ask, tool.timeoutMs);
+  const answer = await attemptTool(call, ask, tool.timeoutMs);
   const found = answer.kind === 'returned' ? answer.value : undefined;
-  if (found?.happened === true) return { ...(await project(found.result, tool)), reconciled: true };
+  if (found?.happened === true) return { ...(await project(found.result, tool, call)), reconciled: true };
   return found?.happened === false ? 'not_happened' : 'unsure';
 }
 

@@ -21,7 +21,7 @@ import { readJson } from './texts.ts';
 const START = script(
   'always',
   /* lua */ `
-  local parentId, claim, id, uid, call, agent, goal, caps, scope, limit = unpack(ARGV)
+  local parentId, claim, id, uid, call, agent, goal, caps, scope, limit, namesakes = unpack(ARGV)
   local parent = load(parentId)
   if not parent or parent.owner ~= claim then return { 'fenced' } end
   if parent.cancel then return { 'interrupted' } end
@@ -62,7 +62,11 @@ const START = script(
   if child.bulk then redis.call('HSET', P .. 'run:' .. id, 'bulk', 1) end
   if rootBacklog then redis.call('HSET', P .. 'run:' .. id, 'rootBacklog', rootBacklog) end
   if traceparent then redis.call('HSET', P .. 'run:' .. id, 'traceparent', traceparent) end
-  redis.call('HINCRBY', P .. 'run:' .. root, 'descendants', 1)
+  -- Keys must outlast a deploy, so a tree keeps the namesakes that it began with.
+  local isFirst = redis.call('HINCRBY', P .. 'run:' .. root, 'descendants', 1) == 1
+  if isFirst and namesakes ~= '{}' then redis.call('HSET', parent.key, 'namesakes', namesakes) end
+  local inherited = redis.call('HGET', parent.key, 'namesakes')
+  if inherited then redis.call('HSET', P .. 'run:' .. id, 'namesakes', inherited) end
   redis.call('HINCRBY', parent.key, 'children', 1)
   redis.call('RPUSH', P .. 'children:' .. parentId, id)
   redis.call('SADD', P .. 'working:' .. parentId, id)
@@ -86,7 +90,7 @@ export async function startChild(
   request: ChildRequest,
   { caps, own }: Allowance,
 ): Promise<ChildState> {
-  const { id, callId, agent, goal } = request;
+  const { id, callId, agent, goal, namesakes } = request;
   const inherited = JSON.stringify(own ? [...caps, { ...own, limitUsd: undefined }] : caps);
   const fields = [
     id,
@@ -97,6 +101,7 @@ export async function startChild(
     inherited,
     own?.scope ?? '',
     own ? toNano(Math.max(own.limitUsd, 0)) : '',
+    JSON.stringify(namesakes),
   ];
   const [kind, ...rest] = await store.run<[ChildState['kind'] | 'fenced', ...string[]]>(
     START,

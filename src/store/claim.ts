@@ -19,6 +19,8 @@ export interface Claim {
   signals: number;
   /** The run had not begun, or was waiting, so handing it back leaves it `queued`. */
   wasIdle: boolean;
+  /** The store's connection when the run was claimed. A later one may lead to a server that lacks the run. */
+  connection: number;
 }
 
 export interface Frozen {
@@ -225,7 +227,7 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
   const json = <Value>(name: Field): Value | undefined => text(name) && JSON.parse(text(name) as string);
   return {
     kind,
-    claim: { id: claimId, runId, uid, signals, wasIdle: wasIdle === 1 },
+    claim: { id: claimId, runId, uid, signals, wasIdle: wasIdle === 1, connection: store.connection },
     crashes,
     lostCalls: json('lost') ?? 0,
     limits: { ...json<Claimed['limits']>('limits'), redrivenUsd: json('redrivenUsd') },

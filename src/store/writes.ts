@@ -11,18 +11,37 @@ import { readJson, runWithTexts, unlessDeleted } from './texts.ts';
 const BEGIN = script(
   'always',
   /* lua */ `
-  local id, claim, call, key, shared, input, rerunMs = unpack(ARGV)
+  local id, claim, call, key, shared, input, aliases, rerunMs = unpack(ARGV)
   local run = load(id)
   if not run or run.owner ~= claim then return { 'fenced' } end
+
+  aliases = cjson.decode(aliases)
+  local alias = aliases.sent and P .. 'write:' .. aliases.sent
+
+  -- The key of an earlier write for which the model sent the same, if the ledger still has that write.
+  local function earlierKey()
+    local same = redis.call('HGET', alias, 'same')
+    if same and redis.call('EXISTS', P .. 'write:' .. same) == 1 then return same end
+    for _, own in ipairs(aliases.sameCalls[1] and redis.call('HKEYS', P .. 'writes:' .. id) or {}) do
+      local madeBy = redis.call('HGET', P .. 'write:' .. own, 'call')
+      for _, earlier in ipairs(aliases.sameCalls) do
+        if earlier == madeBy then return own end
+      end
+    end
+    -- Of another run's write in format 1, nothing tells what was sent, so it is taken for the same, as it was then.
+    local maker = aliases.formerKey and redis.call('HGET', P .. 'write:' .. aliases.formerKey, 'uid')
+    if maker and maker ~= run.uid then return aliases.formerKey end
+  end
+  key = alias and earlierKey() or key
 
   local entry = P .. 'write:' .. key
   local state, byRun, byUid, byCall, byClaim, began, firstInput, outcome, rerun =
     unpack(redis.call('HMGET', entry, 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun'))
   local byThisCall = byUid == run.uid and byCall == call
   if state == 'done' then return { 'done', byThisCall and 1 or 0, firstInput, outcome } end
-  if not rerunMs then return { 'unknown' } end
+  if not rerunMs then return { 'unknown', key } end
   if run.cancel and not (byThisCall and byClaim == claim) then return { 'interrupted' } end
-  if byThisCall and byClaim == claim then return { 'go', rerun and 1 or 0 } end
+  if byThisCall and byClaim == claim then return { 'go', key, rerun and 1 or 0 } end
 
   if state and byUid ~= run.uid then
     local other = byRun and load(byRun)
@@ -37,38 +56,52 @@ const BEGIN = script(
   redis.call('PERSIST', entry)
   redis.call('HSET', P .. 'writes:' .. id, key, shared)
   redis.call('HSET', P .. 'step:' .. id, 'intent:' .. call, key)
+  if alias then
+    redis.call('HSET', alias, 'same', key, 'uid', run.uid)
+    redis.call('HSET', P .. 'writes:' .. id, aliases.sent, 0)
+  end
   if not state then
     redis.call('HSET', entry, 'state', 'begun', 'claim', claim, 'at', now(), 'input', input)
     withdrawQuestion(run, call)
-    return { 'go', 0 }
+    return { 'go', key, 0 }
   end
 
   -- With another input, a service would refuse the key, and that would read as "nothing happened".
-  if firstInput ~= input or now() - began >= tonumber(rerunMs) then return { 'unknown' } end
+  if firstInput ~= input or now() - began >= tonumber(rerunMs) then return { 'unknown', key } end
   redis.call('HSET', entry, 'claim', claim, 'rerun', 1)
   withdrawQuestion(run, call)
-  return { 'go', 1 }`,
+  return { 'go', key, 1 }`,
 );
 
 type Answer =
-  | ['fenced' | 'unknown' | 'interrupted']
-  | ['go', number]
+  | ['fenced' | 'interrupted']
+  | ['unknown', key: string]
+  | ['go', key: string, rerun: number]
   | ['in_use', string, number]
   | ['done', number, string | null, string | null];
 
 export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
-  const state = await readState(store, await store.run<Answer>(BEGIN, ...identify(claim, write), write.rerunMs));
-  // A call that may run again loses nothing with its intent.
-  if (state.kind !== 'go' || write.rerunMs > 0 || !store.durability) return state;
-  if (await store.durability.confirm({ key: store.key(`write:${write.key}`), claimId: claim.id })) return state;
-  // The call has not started, so the step can be handed back and come to it again.
-  await forgetWrite(store, claim, write);
+  const state = await readState(
+    store,
+    await store.run<Answer>(BEGIN, ...identify(claim, write), JSON.stringify(write.aliases ?? {}), write.rerunMs),
+  );
+  if (state.kind !== 'go' || (await mayWrite(store, claim, write.rerunMs === 0))) return state;
+  // The call has not started, so the step can be handed back. An earlier attempt's doubt must stay.
+  if (!state.rerun) await forgetWrite(store, claim, { ...write, key: state.key });
   return { kind: 'interrupted' };
+}
+
+/** Whether the run, the reply and any intent would outlive a fail-over. A `once` call falls back on the disk. */
+export async function mayWrite(store: Store, claim: Claim, once = false): Promise<boolean> {
+  return (await store.durability?.mayWrite(claim.connection, { once })) ?? true;
 }
 
 /** Only looks: without its last argument, the script begins nothing. */
 export async function findWrite(store: Store, claim: Claim, write: Write): Promise<DoneWrite | undefined> {
-  const state = await readState(store, await store.run<Answer>(BEGIN, ...identify(claim, write)));
+  const state = await readState(
+    store,
+    await store.run<Answer>(BEGIN, ...identify(claim, write), JSON.stringify(write.aliases ?? {})),
+  );
   return state.kind === 'done' ? state : undefined;
 }
 
@@ -77,10 +110,11 @@ async function readState(store: Store, answer: Answer): Promise<WriteState> {
     case 'fenced':
       throw new Fenced();
     case 'unknown':
+      return { kind: 'unknown', key: answer[1] };
     case 'interrupted':
       return { kind: answer[0] };
     case 'go':
-      return { kind: 'go', rerun: answer[1] === 1 };
+      return { kind: 'go', key: answer[1], rerun: answer[2] === 1 };
     case 'in_use':
       return { kind: 'in_use', runId: answer[1], forMs: answer[2] };
     case 'done': {

@@ -94,7 +94,7 @@ export class AgentWorker {
       serverTools: usesServerTools(this.#agent) || undefined,
       concurrency,
       active: this.#running.size,
-      held: this.#hold.cause,
+      held: this.#hold.cause ?? this.#shared.store.durability?.holdUp,
       groupConcurrency,
       schedules: this.#shared.settings.schedules ? schedules.map((schedule) => scheduleId(name, schedule)) : undefined,
     };

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Agent, isAgent, refuseSharedNames } from '../agent/agent.ts';
+import { refuseKeyedNamesakes } from '../agent/namesakes.ts';
 import { withSubagents } from '../agent/subagent.ts';
 import { type ConnectOptions, connectSchema } from '../client/options.ts';
 import type { AnthropicClient } from '../model/carrier.ts';
@@ -21,8 +22,6 @@ export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   retentionMs?: number;
   /** A cap on what the whole fleet spends in a UTC day. The lowest of any live worker binds all. Default: `STEPHERD_DAILY_USD`. */
   dailyUsd?: number;
-  /** A `once` call waits until a replica or the disk has its intent. Default: `STEPHERD_CONFIRM_INTENTS`, or true. */
-  confirmIntents?: boolean;
   /** The backlogs whose rows this worker takes. Default: `all`. */
   backlogs?: 'all' | readonly string[];
   /** Whether this worker installs its agents' schedules, and removes those that they no longer have. Default: true. */
@@ -58,9 +57,6 @@ const workerSchema = connectSchema.extend({
     .positive()
     .optional()
     .prefault(() => (process.env.STEPHERD_DAILY_USD ? Number(process.env.STEPHERD_DAILY_USD) : undefined)),
-  confirmIntents: z
-    .union([z.boolean(), z.stringbool()], 'use true or false')
-    .prefault(() => process.env.STEPHERD_CONFIRM_INTENTS || true),
   backlogs: z.union([z.literal('all'), z.array(nameSchema)]).default('all'),
   schedules: z.boolean().default(true),
   webhook: webhookSchema,
@@ -75,5 +71,7 @@ const workerSchema = connectSchema.extend({
 export type WorkerSettings = z.output<typeof workerSchema>;
 
 export function readWorkerOptions(options: WorkerOptions): WorkerSettings {
-  return check(workerSchema, options, 'An option');
+  const settings = check(workerSchema, options, 'An option');
+  refuseKeyedNamesakes(settings.agents);
+  return settings;
 }

@@ -3,8 +3,10 @@ import type { Agent } from '../agent/agent.ts';
 import type { HandBack } from '../loop/model.ts';
 import type { Next } from '../loop/ports.ts';
 import { loadBullmq } from '../run/libraries.cjs';
+import { failBrokenRun } from '../store/broken-run.ts';
 import { type Claimed, claimStep, HOLD_POLL_MS, SUSPECT_AFTER_CRASHES } from '../store/claim.ts';
 import { commitStep, Fenced } from '../store/commit.ts';
+import { ScriptFault } from '../store/faults.ts';
 import type { StepJob, Store } from '../store/store.ts';
 import { wakeWorker } from '../store/upkeep.ts';
 import type { AccountHold } from './account-hold.ts';
@@ -38,7 +40,12 @@ export function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
   const claimId = crypto.randomUUID();
   // From before the claim, since a cancel can follow it at once.
   return shared.interrupts.during(claimId, taken.job.data.run, taken.controller, () =>
-    claimAndWork(claimId, taken, shared),
+    claimAndWork(claimId, taken, shared).catch(async (error) => {
+      // A script that fails on this run would fail each time that its job came back.
+      if (!(error instanceof ScriptFault)) throw error;
+      await failBrokenRun(shared.store, taken.job.data.run, taken.job.id as string, error);
+      return { tools: [], outcome: 'failed (internal_error)' };
+    }),
   );
 }
 

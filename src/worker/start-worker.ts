@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { catchStrays } from '../loop/strays.ts';
 import { Claude } from '../model/claude.ts';
 import { Notices } from '../store/notices.ts';
 import { Store } from '../store/store.ts';
@@ -30,6 +31,7 @@ const SILENCE_MS = 3000;
 
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const settings = readWorkerOptions(options);
+  catchStrays(settings.namespace, settings.logger);
   const claude = new Claude(settings);
   const store = await Store.open(settings, 'worker').catch(async (error) => {
     await claude.close();

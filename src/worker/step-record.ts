@@ -5,7 +5,7 @@ import type { Claim } from '../store/claim.ts';
 import { type Progress, saveOutcomes, saveReply } from '../store/commit.ts';
 import type { Store } from '../store/store.ts';
 import { liveWorkers } from '../store/workers.ts';
-import { beginWrite, endWrite, findWrite, forgetWrite } from '../store/writes.ts';
+import { beginWrite, endWrite, findWrite, forgetWrite, mayWrite } from '../store/writes.ts';
 import type { ToolGates } from './tool-gates.ts';
 
 interface Parts {
@@ -36,6 +36,7 @@ export function stepRecord({
   return {
     saveReply: (reply) => saveReply(store, claim, reply, progress()).then(heed),
     saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes).then(heed),
+    mayWrite: () => mayWrite(store, claim),
     findWrite: (write) => findWrite(store, claim, write),
     async beginWrite(write) {
       const state = await beginWrite(store, claim, write);

@@ -15,7 +15,7 @@ test('a result that a person gives is recorded and projected, and stands', async
   const pay = failsOnce({ toModel: ({ id }) => id });
   const fleet = await scene([pay], SCRIPT);
   const { id, pending } = await fleet.run('Go');
-  expect(pending).toEqual([{ callId: 'c1', tool: 'pay', input: {}, reason: 'outcome_unknown' }]);
+  expect(pending).toEqual([{ callId: 'c1', tool: 'pay', input: {}, reason: 'outcome_unknown', attempt: 1 }]);
   await refusedAs(fleet.approve(id, 'c1'), 'conflict');
   await refusedAs(fleet.resolve(id, 'c1', { happened: false, result: 1 }), 'invalid');
 

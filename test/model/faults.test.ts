@@ -101,7 +101,7 @@ test("a run keeps its prompt and model through a deploy, and moves to the agent'
   expect(await run).toMatchObject({ status: 'completed', steps: 4 });
   expect(today.execute).toHaveBeenCalledTimes(2);
   const asked = fleet.claude.requests.map(({ body, status }) => `${body.model.slice(-3)} ${status}`);
-  expect(asked).toEqual(['5-5 200', '5-5 200', '5-5 404', '5-6 200', '5-6 200']);
+  expect(asked).toEqual(['5-5 200', '5-5 200', '5-5 404', '5-5 404', '5-6 200', '5-6 200']);
   expect(JSON.stringify(fleet.claude.requests)).not.toContain('Reworded');
   expect(fleet.claude.rejected.splice(0).filter((message) => !message.startsWith('model:'))).toEqual([]);
 });

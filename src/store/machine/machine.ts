@@ -27,7 +27,7 @@ import { RUN_ROW } from './run-row.ts';
  *   verdicts:<id>  hash  the same fields → what was decided, so that it can be repeated; `message:<id>` → a text's hash
  *   inbox:<id>     list  follow-ups that have not reached the journal
  *   writes:<id>    hash  the keys of the run's writes → whether each outlives the run
- *   write:<key>    hash  one keyed or once write: begun or done, and by whom
+ *   write:<key>    hash  one keyed or once write: begun or done, and by whom; or an alias of one, in `same`
  *   runs:<agent>|<status>|<reason>  zset  runs by age; also under the agent `*`
  *   counts         hash  the size of each of those
  *   dead:<agent>|<reason>           zset  dead letters by time of failure; also under `*` for either
