@@ -119,7 +119,7 @@ export class DeadLetters {
     const { dryRun = false } = selection;
     const ids: string[] = [];
     for await (const letters of this.#select(selection)) {
-      const done = await Promise.all(letters.map((letter) => dryRun || act(letter)));
+      const done = dryRun ? letters.map(() => true) : await actOnEach(letters, act);
       ids.push(...letters.filter((_, index) => done[index]).map(({ id }) => id));
     }
     return { count: ids.length, ids, dryRun };
@@ -154,6 +154,13 @@ export class DeadLetters {
     if (letter) return letter;
     throw new StepherdError('not_found', `There is no dead letter ${JSON.stringify(id)}, so nothing was changed.`);
   }
+}
+
+/** Goals go one at a time, which keeps their order and holds only one payload in memory. */
+async function actOnEach(letters: DeadLetter[], act: (letter: DeadLetter) => Promise<boolean>): Promise<boolean[]> {
+  const done = await Promise.all(letters.map((letter) => letter.kind !== 'goal' && act(letter)));
+  for (const [index, letter] of letters.entries()) if (letter.kind === 'goal') done[index] = await act(letter);
+  return done;
 }
 
 function matches(letter: Pick<DeadLetter, 'agent' | 'reason'>, { agent, reason }: DeadLetterFilter): boolean {

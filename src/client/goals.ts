@@ -6,11 +6,11 @@ import { durationSchema, nameSchema, runIdSchema } from '../run/names.ts';
 import { producersTraceparent } from '../run/traceparent.ts';
 import { createRun, type Membership, type Start } from '../store/create.ts';
 import type { Store } from '../store/store.ts';
-import { serialise } from './serialise.ts';
+import { type Origin, serialise } from './serialise.ts';
 
 export interface Goal {
   agent: string;
-  /** Text, or any JSON value. */
+  /** Text, or any JSON value. Give a whole number past 2^53 as text or as a BigInt, which arrives as text. */
   goal: unknown;
   /** Enqueueing the same goal under the same id again does nothing, so retries are safe. Default: random. */
   id?: string;
@@ -57,11 +57,16 @@ export const goalSchema = z.strictObject({
 });
 
 /** The one way in: every goal becomes a run here. */
-export async function enqueue(store: Store, request: Goal, row?: Membership): Promise<Enqueued> {
+export async function enqueue(
+  store: Store,
+  request: Goal,
+  origin: Origin & { row?: Membership } = {},
+): Promise<Enqueued> {
+  const { row } = origin;
   // The id is made before sending, so that a resent command finds the same run.
   const { agent, id = crypto.randomUUID(), maxUsd, timeoutMs, ...given } = check(goalSchema, request, 'The goal');
-  const goal = serialise('goal', given.goal, LIMITS.goalBytes);
-  const context = serialise('context', given.context ?? {}, LIMITS.contextBytes);
+  const goal = serialise('goal', given.goal, LIMITS.goalBytes, origin);
+  const context = serialise('context', given.context ?? {}, LIMITS.contextBytes, origin);
   const same = fingerprint([agent, JSON.parse(goal) as Json, JSON.parse(context) as JsonObject]);
 
   const outcome = await createRun(store, {

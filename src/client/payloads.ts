@@ -1,9 +1,14 @@
 import { type ErrorCode, StepherdError } from '../run/errors.ts';
-import { formatBytes, MOST_GOAL_JSON_BYTES } from '../run/limits.ts';
+import { number } from '../run/figures.ts';
+import { parseJson } from '../run/json.ts';
+import { hasMoreValuesThan } from '../run/json-text.ts';
+import { formatBytes, LIMITS, MOST_GOAL_JSON_BYTES, MOST_PARSED_VALUES } from '../run/limits.ts';
 import { nameSchema, runIdSchema } from '../run/names.ts';
+import type { ActiveGoal } from '../store/goals-queue.ts';
 import type { RejectedGoal } from '../store/letters.ts';
 import type { Store } from '../store/store.ts';
-import { enqueue, type Goal } from './goals.ts';
+import { enqueue, type Goal, goalSchema } from './goals.ts';
+import { withoutNulls } from './nulls.ts';
 
 export type Refusal = Omit<RejectedGoal, 'id' | 'payload'>;
 
@@ -13,13 +18,16 @@ const REASONS: Partial<Record<ErrorCode, Refusal['reason']>> = {
   too_large: 'goal_too_large',
 };
 const MESSAGE_CHARS = 2000;
+const PASS_A_REFERENCE = 'store the goal elsewhere, and pass a reference';
+/** The first may have been among other goals, and the rest were alone. */
+const MOST_TRIES = 3;
 
 /** Enqueues the goal that a job's data holds, or says why it never can be. Throws only what may pass. */
 export async function enqueuePayload(store: Store, payload: string, defaultId: string): Promise<Refusal | undefined> {
   let goal: Partial<Goal> = {};
   try {
     goal = parseGoal(payload);
-    await enqueue(store, { ...goal, id: goal.id ?? defaultId } as Goal);
+    await enqueue(store, { ...goal, id: goal.id ?? defaultId } as Goal, { parsed: true });
     return undefined;
   } catch (error) {
     const reason = error instanceof StepherdError && REASONS[error.code];
@@ -33,19 +41,32 @@ export async function enqueuePayload(store: Store, payload: string, defaultId: s
   }
 }
 
+/** The refusal of a job whose data it is not safe to parse. */
+export function refuseUnread({ bytes, tries }: ActiveGoal, runId: string): Refusal | undefined {
+  if (bytes > MOST_GOAL_JSON_BYTES) {
+    const message = `The job's data is over the limit of ${formatBytes(MOST_GOAL_JSON_BYTES)}: ${PASS_A_REFERENCE}.`;
+    return { runId, agent: '-', reason: 'goal_too_large', message };
+  }
+  if (tries <= MOST_TRIES) return undefined;
+  const message =
+    `Taking this goal in (${formatBytes(bytes)}) ended in a crash or an error ${MOST_TRIES} times. ` +
+    'See the logs of the workers and servers. If they ran out of memory, give them more or send a smaller goal.';
+  return { runId, agent: '-', reason: 'crash_loop', message };
+}
+
 function parseGoal(payload: string): Partial<Goal> {
-  if (payload.length > MOST_GOAL_JSON_BYTES) {
-    const fault = `is over the limit of ${formatBytes(MOST_GOAL_JSON_BYTES)}`;
-    throw new StepherdError('too_large', `The job's data ${fault}: store the goal elsewhere, and pass a reference.`);
+  if (hasMoreValuesThan(MOST_PARSED_VALUES, payload)) {
+    const fault = `is over the limit of ${number(LIMITS.values)} values`;
+    throw new StepherdError('too_large', `The job's data ${fault}: ${PASS_A_REFERENCE}.`);
   }
   const remedy = 'send an object such as { "agent": "triage", "goal": "…" }';
   let goal: unknown;
   try {
-    goal = JSON.parse(payload);
+    goal = parseJson(payload);
   } catch {
     // The parser's own message quotes the text, which may be part of a context.
     throw new StepherdError('invalid', `The job's data is not JSON: ${remedy}.`);
   }
-  if (typeof goal === 'object' && goal !== null && !Array.isArray(goal)) return goal;
+  if (typeof goal === 'object' && goal !== null && !Array.isArray(goal)) return withoutNulls(goalSchema, goal);
   throw new StepherdError('invalid', `The job's data is not a JSON object: ${remedy}.`);
 }

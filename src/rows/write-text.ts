@@ -30,7 +30,7 @@ function neutralise(text: string): string {
 
 /** Field by field, since an object would put a name such as `2026` first. */
 export async function* writeJsonLines(header: string[], batches: AsyncIterable<Values[]>): AsyncGenerator<string> {
-  const keys = header.map(stringify);
+  const keys = header.map((name) => stringify(name));
   const fieldsOf = (values: Values): string[] =>
     values.flatMap((value, index) => (value === undefined ? [] : `${keys[index]}:${stringify(value)}`));
   for await (const batch of batches) yield batch.map((values) => `{${fieldsOf(values).join(',')}}\n`).join('');

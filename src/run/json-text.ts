@@ -48,3 +48,22 @@ function asText(token: string): string | undefined {
     return (whole + fraction.slice(0, shift)).replace(/^(-?)0+/, '$1');
   return Number.isFinite(size) ? undefined : token;
 }
+
+/** How many values the text holds, each array and object included. For text that is not JSON, it is a guess. */
+export function countValues(json: string): number {
+  let count = 1;
+  let justOpened = false;
+  for (let at = 0; at < json.length; at++) {
+    const char = json.charAt(at);
+    if (char <= ' ') continue;
+    if (char === ',' || (justOpened && char !== ']' && char !== '}')) count++;
+    if (char === '"') at = endOfString(json, at);
+    justOpened = char === '[' || char === '{';
+  }
+  return count;
+}
+
+/** A small value takes twenty times its text in memory, so this is asked before parsing. */
+export function hasMoreValuesThan(most: number, json: string): boolean {
+  return json.length > most && countValues(json) > most;
+}

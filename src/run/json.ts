@@ -25,8 +25,8 @@ function toPlain(_key: string, value: unknown): unknown {
 }
 
 /** JSON that the API accepts: it refuses half a surrogate pair. */
-export function stringify(value: unknown): string {
-  return wellFormed(JSON.stringify(value));
+export function stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
+  return wellFormed(JSON.stringify(value, replacer));
 }
 
 // A serialiser writes a whole pair as it is, so any surrogate that it escaped is a lone one.

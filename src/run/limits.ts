@@ -7,6 +7,8 @@ export const LIMITS = {
   goalBytes: 10 * MB,
   contextBytes: 256 * KB,
   nesting: 100,
+  /** In one goal, row or result. Each text, number, array and object is one. */
+  values: 1_000_000,
   storedResultBytes: 16 * MB,
   shownCharsPerCall: 100_000,
   shownCharsPerStep: 400_000,
@@ -18,6 +20,9 @@ export const LIMITS = {
 
 /** The most JSON in which a goal may arrive. Many writers escape all that is not ASCII, which can triple it. */
 export const MOST_GOAL_JSON_BYTES = 3 * LIMITS.goalBytes + 2 * MB;
+
+/** The most values that are parsed at once, as in a request's body, which may hold many goals or rows. */
+export const MOST_PARSED_VALUES = 2 * LIMITS.values;
 
 export function formatBytes(bytes: number): string {
   return bytes >= MB ? `${Number((bytes / MB).toFixed(1))} MB` : `${Math.ceil(bytes / KB)} KB`;

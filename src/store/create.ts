@@ -3,6 +3,7 @@ import { PIECE_BYTES } from './machine/texts.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 import { runWithTexts } from './texts.ts';
+import { EARLY, type Predecessor, Turns } from './turns.ts';
 
 export interface NewRun {
   id: string;
@@ -34,11 +35,12 @@ export interface Membership {
 const CREATE = script(
   'write',
   /* lua */ `
-  local id, uid, agent, goal, context, fingerprint, limits, traceparent, group, start, backlog, backlogUid, live = unpack(ARGV)
+  local id, uid, agent, goal, context, fingerprint, limits, traceparent, group, start, after, afterUid, backlog, backlogUid, live = unpack(ARGV)
   local key = P .. 'run:' .. id
   local found = redis.call('HMGET', key, 'uid', 'fingerprint')
   if found[1] == uid then return 'created' end
   if found[1] then return found[2] == fingerprint and 'exists' or 'conflict' end
+  if after ~= '' and redis.call('HGET', P .. 'run:' .. after, 'uid') ~= afterUid then return '${EARLY}' end
   needRoom()
 
   if backlog then
@@ -77,14 +79,28 @@ export function newUid(): string {
 
 type Created = 'created' | 'exists' | 'conflict' | 'stopped';
 
+const turnsOf = new WeakMap<Store, Turns>();
+
+/** The runs of a group are made in the order of the calls to this, whether or not each is awaited. */
 export function createRun(store: Store, run: NewRun): Promise<Created> {
+  const uid = newUid();
+  if (run.group === undefined) return send(store, run, uid);
+  const turns = turnsOf.get(store) ?? new Turns();
+  turnsOf.set(store, turns);
+  return turns.take<Created>(`${run.agent}|${run.group}`, { id: run.id, uid }, async (after) =>
+    // A large goal waits for its turn here, so that it is not uploaded twice.
+    after && run.goal.length > PIECE_BYTES ? EARLY : send(store, run, uid, after),
+  );
+}
+
+function send<Outcome = Created>(store: Store, run: NewRun, uid: string, after?: Predecessor): Promise<Outcome> {
   // The script could not put a note round a reference.
   const text = run.goal.length > PIECE_BYTES ? `{"type":"goal","at":${Date.now()},"goal":${run.goal}}` : run.goal;
   return runWithTexts(
     store,
     CREATE,
     run.id,
-    newUid(),
+    uid,
     run.agent,
     { text },
     run.context,
@@ -93,6 +109,8 @@ export function createRun(store: Store, run: NewRun): Promise<Created> {
     run.traceparent ?? '',
     run.group ?? '',
     run.start ? JSON.stringify({ ...run.start, message: describe(run.start) }) : '',
+    after?.id ?? '',
+    after?.uid ?? '',
     ...(run.row ? [run.row.name, run.row.uid, run.row.live ? 1 : 0] : []),
   );
 }

@@ -1,4 +1,5 @@
 import type { DeadLetter, Status } from '../run/run.ts';
+import { previewOfGoal } from './goal-previews.ts';
 import { DROP_LETTER, parsePayload } from './letters.ts';
 import { timeOfStamp } from './runs.ts';
 import { script } from './script.ts';
@@ -134,7 +135,8 @@ export async function groupDeadLetters(store: Store): Promise<DeadLetterGroup[]>
 
 function toLetter([id, stamp, kind, agent, reason, message, preview, payload]: Row): Stamped {
   const letter: Stamped = { id, kind, agent, reason, message, failedAt: timeOfStamp(stamp), stamp };
-  if (preview != null) letter.preview = preview;
+  // Format 1 stored previews of goals that show unknown fields, so what is stored is never shown as it is.
+  if (preview != null) letter.preview = kind === 'goal' ? previewOfGoal(preview) : preview;
   if (payload != null && !isReference(payload)) letter.payload = parsePayload(payload);
   return letter;
 }

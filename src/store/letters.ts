@@ -1,6 +1,8 @@
 /** The dead letters that are not runs. With no record to point to, each keeps its payload in `letter:<id>`. */
-import { type Json, nestsTooDeep } from '../run/json.ts';
-import { LIMITS } from '../run/limits.ts';
+import { type Json, nestsTooDeep, parseJson } from '../run/json.ts';
+import { hasMoreValuesThan } from '../run/json-text.ts';
+import { LIMITS, MOST_PARSED_VALUES } from '../run/limits.ts';
+import { NO_PREVIEW, previewOfGoal } from './goal-previews.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 import { readText, runWithTexts } from './texts.ts';
@@ -30,10 +32,10 @@ export interface RejectedGoal {
   /** The id that its run would have had. */
   runId: string;
   agent: string;
-  reason: 'malformed_goal' | 'conflicting_goal' | 'goal_too_large';
+  reason: 'malformed_goal' | 'conflicting_goal' | 'goal_too_large' | 'crash_loop';
   message: string;
-  /** As it was given, which may not be JSON. */
-  payload: string;
+  /** As it was given, which may not be JSON. As bytes, it is kept without being parsed. */
+  payload: string | Buffer;
 }
 
 const REJECT = script(
@@ -47,26 +49,28 @@ const REJECT = script(
 
 export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void> {
   const { id, runId, agent, reason, message, payload } = goal;
-  const start = payload.slice(0, LIMITS.storedResultBytes);
-  const kept = Buffer.from(start).subarray(0, LIMITS.storedResultBytes);
+  const isText = typeof payload === 'string';
+  const bytes = isText ? Buffer.from(payload.slice(0, LIMITS.storedResultBytes)) : payload;
+  const kept = bytes.subarray(0, LIMITS.storedResultBytes);
   const run = { id: runId, agent, status: 'rejected', reason, message };
   const body = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
-  const fields = [id, runId, agent, reason, message, { text: kept }, previewOf(start)];
+  const fields = [id, runId, agent, reason, message, { text: kept }, isText ? previewOfGoal(payload) : NO_PREVIEW];
   await runWithTexts(store, REJECT, ...fields, `msg_${id}`, body);
 }
 
 export async function readRejectedGoal(
   store: Store,
   id: string,
-): Promise<Pick<RejectedGoal, 'runId' | 'payload'> | undefined> {
+): Promise<{ runId: string; payload: string } | undefined> {
   const [runId, payload] = await store.send((redis) => redis.hmget(store.key(`letter:${id}`), 'as', 'payload'));
   return runId ? { runId, payload: await readText(store, payload ?? '') } : undefined;
 }
 
-/** The JSON in `text`, or else the text itself, as also when it nests too deep to be written out again. */
+/** The JSON in `text`, or else the text itself, as also when it has too many values or levels to be written out again. */
 export function parsePayload(text: string): Json {
+  if (hasMoreValuesThan(MOST_PARSED_VALUES, text)) return text;
   try {
-    const value: Json = JSON.parse(text);
+    const value = parseJson(text) as Json;
     return nestsTooDeep(value, 2 * LIMITS.nesting) ? text : value;
   } catch {
     return text;
@@ -75,7 +79,7 @@ export function parsePayload(text: string): Json {
 
 const PREVIEW_CHARS = 1000;
 
-/** A payload in short, with no `context` at any depth. In text, nothing shows where one ends, so the rest goes too. */
+/** A webhook's body in short, with no `context` at any depth. In text, nothing shows where one ends, so the rest goes too. */
 export function previewOf(text: string): string {
   const upToContext = (words: string): string => words.slice(0, PREVIEW_CHARS + 1).replace(/context.*/is, '…');
   const payload = parsePayload(text);

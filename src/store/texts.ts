@@ -62,14 +62,15 @@ const ADD_PIECE = /* lua */ `
   local text = P .. 'text:' .. ARGV[1]
   if redis.call('LLEN', text) == tonumber(ARGV[2]) then redis.call('RPUSH', text, ARGV[3]) end
   if ARGV[2] == '0' then redis.call('PEXPIRE', text, ARGV[4]) end`;
-const ADD_WITH_ROOM = script('write', ADD_PIECE);
-const ADD_ALWAYS = script('always', ADD_PIECE);
+const ADD_WITH_ROOM = script('write', ADD_PIECE, { scratch: true });
+const ADD_ALWAYS = script('always', ADD_PIECE, { scratch: true });
 
 const DISCARD = script(
   'always',
   /* lua */ `
   local text = P .. 'text:' .. ARGV[1]
   if redis.call('PTTL', text) >= 0 then redis.call('UNLINK', text) end`,
+  { scratch: true },
 );
 
 /** Texts on their way to a script. A full Redis takes them only if it would run that script. */

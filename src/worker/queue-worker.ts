@@ -16,7 +16,7 @@ export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result>
 
   constructor(
     name: string,
-    processor: Processor<Data, Result>,
+    processor: Processor<Data, Result> | undefined,
     { store, ...options }: Omit<WorkerOptions, 'connection'> & { store: Store },
   ) {
     super(name, processor, { ...options, connection: store.redis, runRetryDelay: RETRY_MS });

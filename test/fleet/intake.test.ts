@@ -86,7 +86,7 @@ test('data that is not JSON is a dead letter, and holds up no other goal', async
   await drained(fleet);
 
   expect(await letters(fleet)).toMatchObject([
-    { payload: data, preview: `{'agent': 'helper', '…`, message: expect.stringContaining('not JSON') },
+    { payload: data, preview: 'There is no preview of this data.', message: expect.stringContaining('not JSON') },
   ]);
   expect(await fleet.wait('next')).toMatchObject({ status: 'completed' });
 });

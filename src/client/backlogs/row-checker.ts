@@ -84,8 +84,9 @@ export class RowChecker {
     if (!isObject) throw refuse('expected an object, with a field for each column.');
 
     let row = given as Row;
+    const isReadFromText = this.#source.placeOf !== undefined;
     try {
-      const json = serialise('row', given, LIMITS.goalBytes);
+      const json = serialise('row', given, LIMITS.goalBytes, { parsed: isReadFromText });
       if (Object.values(given).some((cell) => cell !== null && typeof cell !== 'string' && typeof cell !== 'number'))
         row = JSON.parse(json);
       const goal = goalOf(row, this.#recipe.goal);

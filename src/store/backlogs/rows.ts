@@ -70,6 +70,7 @@ const STAGE = script(
   if length < tonumber(ARGV[2]) then return redis.error_reply('ERR the rows read so far have expired') end
   if length == tonumber(ARGV[2]) then redis.call('RPUSH', ARGV[1], unpack(ARGV, 4)) end
   redis.call('EXPIRE', ARGV[1], ARGV[3])`,
+  { scratch: true },
 );
 
 const ADMIT = script(

@@ -38,7 +38,7 @@ export async function feed(store: Store, backlog: BacklogRecord, slots: number):
       enqueueRow(
         store,
         { agent, context, id: rowRunId(backlog, id), goal: goalOf(cells[index] ?? {}, goal) },
-        membership,
+        { row: membership, parsed: true },
       ),
     ),
   );
