@@ -20,20 +20,28 @@ test.each(['unconfirmed', 'confirmed'])('the sweeper restores a job that went wh
   expect(await fleet.wait('a')).toMatchObject({ status: 'completed' });
 });
 
-test.each([0, 1, 3])('a job of priority %i is stored as BullMQ would store it', async (priority) => {
+test.each([
+  [0, 0],
+  [1, 0],
+  [3, 0],
+  [1, 60_000],
+])('a job of priority %i and delay %i is stored as BullMQ would store it', async (priority, delay) => {
   const { store } = await fleetOf({ agents: [agentWith()], workers: 0 });
   const run = 'a/"é"';
-  const request = `requestJob({ id = ARGV[1], agent = 'ours', job = ARGV[2], priority = ARGV[3], due = 0, steps = 4 })`;
+  const request = `requestJob({ id = ARGV[1], agent = 'ours', job = ARGV[2], priority = ARGV[3], due = tonumber(ARGV[4]), steps = 4 })`;
+  const timestamp = Date.now();
   for (const jobId of ['first', 'second', 'first']) {
-    await store.run(script('write', request), run, jobId, priority);
-    await store.queue('theirs').add('step', { run, step: 5 }, { jobId, priority });
+    await store.run(script('write', request), run, jobId, priority, delay && timestamp + delay);
+    await store.queue('theirs').add('step', { run, step: 5 }, { jobId, priority, delay, timestamp });
   }
 
   async function stored(agent) {
     const keys = Object.entries(await readKeys(store.redis, store.queue(agent).toKey('*')));
     const named = keys.map(([key, { hash, ...other }]) => [
       key.split(':').at(-1),
-      hash?.data ? { ...hash, data: JSON.parse(hash.data), opts: 'any', timestamp: hash.timestamp.length } : other,
+      hash?.data
+        ? { ...hash, data: JSON.parse(hash.data), opts: 'any', timestamp: hash.timestamp.length, delay: hash.delay > 0 }
+        : other,
     ]);
     // Nothing reads the events, the jobs have ids of their own, and the settings are written by whoever opens the queue.
     return Object.fromEntries(named.filter(([name]) => !['events', 'id', 'meta'].includes(name)));

@@ -1,4 +1,4 @@
-import type { Answer, Model, Question } from '../../loop/model.ts';
+import type { Answer, Model } from '../../loop/model.ts';
 import type { Counts } from '../../loop/ports.ts';
 import { probeOf } from '../../model/probe.ts';
 import { duration } from '../../run/figures.ts';
@@ -12,6 +12,9 @@ const LONGEST_HOLD_MS = 120_000;
 const REFUSALS_IN_PLACE = 2;
 
 type RateLimited = Answer & { kind: 'rate_limited' };
+
+/** Whether the model answers the smallest request. */
+type Probe = () => Promise<boolean>;
 
 /** What this process has lately seen of one model. The times are those of the latest such answer. */
 interface News {
@@ -41,11 +44,14 @@ export class Holds {
   around(model: Model, counts: Counts): Model {
     return {
       ask: async (question, signal) => {
-        const first = await model.ask(question, signal);
+        const ask = (): Promise<Answer> => model.ask(question, signal);
+        const isOpen = async (): Promise<boolean> =>
+          (await model.ask(probeOf(question.model), signal)).kind === 'reply';
+        const first = await ask();
         const isForbidden = first.kind === 'account_fault' && first.ofModel;
-        const answer = isForbidden ? await askUnlessAllAreForbidden(first, model, question, signal) : first;
+        const answer = isForbidden ? await askUnlessAllAreForbidden(first, ask, isOpen) : first;
         const news = this.#newsOf(question.model);
-        if (answer.kind === 'rate_limited') return this.#judgeRateLimit(answer, news, counts);
+        if (answer.kind === 'rate_limited') return this.#judgeRateLimit(answer, news, counts, isOpen);
         if (answer.kind === 'transient') await this.#countFailure(question.model, answer.message, news);
         if (answer.kind !== 'reply') return answer;
 
@@ -58,7 +64,7 @@ export class Holds {
     };
   }
 
-  async #judgeRateLimit(answer: RateLimited, news: News, counts: Counts): Promise<Answer> {
+  async #judgeRateLimit(answer: RateLimited, news: News, counts: Counts, isOpen: Probe): Promise<Answer> {
     const { model, message } = answer;
     const now = Date.now();
     const forMs = Math.min(answer.forMs, LONGEST_HOLD_MS);
@@ -70,7 +76,8 @@ export class Holds {
     // No more than the wait that it was given counts, so that a pause or a long queue uses up none of the time.
     const ownMs = before.ownMs + (isOwn ? Math.min(now - before.at, waitAsideMs(forMs)) : 0);
     counts.refused = { since: before.since, at: now, times: before.times + 1, ownMs };
-    if (ownMs >= this.#retryMs) {
+    // The others may have ended long ago, and the whole account be refused by now.
+    if (isOwn && ownMs >= this.#retryMs && (await isOpen())) {
       const cause = `The API refused this run's request for ${duration(ownMs)}, while it answered those of other runs.`;
       return { kind: 'rejected', reason: 'request_rejected', message: `${cause} ${message}` };
     }
@@ -102,18 +109,11 @@ function waitAsideMs(holdMs: number): number {
 }
 
 /** A 403 that the smallest request does not share is this run's own, as when a gateway's filter dislikes its text. */
-async function askUnlessAllAreForbidden(
-  refusal: Answer,
-  model: Model,
-  question: Question,
-  signal: AbortSignal,
-): Promise<Answer> {
-  const isOpenToOthers = async (): Promise<boolean> =>
-    (await model.ask(probeOf(question.model), signal)).kind === 'reply';
-  if (!(await isOpenToOthers())) return refusal;
+async function askUnlessAllAreForbidden(refusal: Answer, ask: () => Promise<Answer>, isOpen: Probe): Promise<Answer> {
+  if (!(await isOpen())) return refusal;
   // The account may have been put right just before the probe, or have failed again just after it.
-  const again = await model.ask(question, signal);
-  if (again.kind !== 'account_fault' || !(await isOpenToOthers())) return again;
+  const again = await ask();
+  if (again.kind !== 'account_fault' || !(await isOpen())) return again;
   const message = `The API refuses this run's request, and accepts others. ${again.message}`;
   return { kind: 'rejected', reason: 'request_rejected', message };
 }
