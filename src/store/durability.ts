@@ -69,10 +69,6 @@ export class Durability {
     }
   }
 
-  confirm(_intent: { key: string; claimId: string }): Promise<boolean> {
-    return this.mayWrite(this.#store.connection, { once: true });
-  }
-
   close(): void {
     this.#replica.close();
     this.#disk.close();

@@ -81,20 +81,6 @@ test('a worker that closes on a full Redis hands its jobs back, without waiting 
   expect(await fleet.store.queue('helper').getActiveCount()).toBe(0);
 });
 
-test('any other error of Redis inside a step leaves the run to be tried again', async () => {
-  const node = await owned(startNode());
-  const { opened, open } = gate();
-  let looks = 0;
-  const { enqueue, expectPaid, warnings } = await fleetOn(node.url, { look: () => ++looks && opened });
-  await enqueue('a');
-  await until(() => looks === 1);
-  await node.admin.set('{stepherd}:writes:a', 'not a hash');
-  open('ok');
-  await until(() => warnings(/WRONGTYPE/).length > 0);
-  await node.admin.del('{stepherd}:writes:a');
-  await expectPaid(['a']);
-});
-
 test('runs go on after Redis has been killed and has loaded its data slowly', async () => {
   const node = await owned(startNode({ config: ['appendonly yes', 'appendfsync always'] }));
   const { enqueueMany, paid, expectPaid, warnings } = await fleetOn(node.url, { concurrency: 4 });

@@ -18,12 +18,15 @@ export function onceBack(ask) {
 }
 
 /** A client and a worker on `redisUrl`. Each run looks something up, pays once, and ends. */
-export async function fleetOn(redisUrl, { namespace = 'stepherd', look = () => 'ok', workers = 1, ...options } = {}) {
+export async function fleetOn(
+  redisUrl,
+  { namespace = 'stepherd', look = () => 'ok', pay = () => 'ok', workers = 1, ...options } = {},
+) {
   const claude = await owned(startFakeClaude({ script: [callTool('look', {}), callTool('pay', {}), say('Done.')] }));
   const logger = { debug() {}, info() {}, warn: vi.fn(), error: vi.fn() };
   const paid = [];
-  const pay = spyTool('pay', 'once', (_input, { runId }) => paid.push(runId));
-  const agents = [agentWith([spyTool('look', 'read', look), pay])];
+  const payment = spyTool('pay', 'once', (_input, { runId }) => paid.push(runId) && pay());
+  const agents = [agentWith([spyTool('look', 'read', look), payment])];
   const place = { redisUrl, namespace, logger };
   const fleet = await owned(connect(place));
 
