@@ -2,6 +2,7 @@ import type { Tool as Listed } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { StepherdError } from '../run/errors.ts';
 import type { JsonObject } from '../run/json.ts';
+import { numericChoices, type Validate, withIntegers } from './integers.ts';
 import { apiKey } from './names.ts';
 import type { Sdk } from './sdk.ts';
 
@@ -16,8 +17,7 @@ interface Schema {
 }
 
 /** Checks input against the server's own schema. The model reads a form of it that the API accepts. */
-export function inputOf(listed: Listed, sdk: Sdk): z.ZodType<JsonObject> {
-  const validate = compile(listed, sdk);
+export function inputOf(listed: Listed, validate: Validate): z.ZodType<JsonObject> {
   const root: Schema = JSON.parse(JSON.stringify(listed.inputSchema), modernTuple);
   const { properties, required } = fieldsOf(root, root);
   const serverKeys = new Map(Object.keys(properties).map((key) => [apiKey(key), key]));
@@ -27,15 +27,17 @@ export function inputOf(listed: Listed, sdk: Sdk): z.ZodType<JsonObject> {
     .unknown()
     .transform((sent, { addIssue }) => {
       const input = renameKeys(sent as JsonObject, (key) => serverKeys.get(key) ?? key);
-      for (const issue of issuesIn(validate(input))) addIssue({ code: 'custom', ...issue });
+      const errors = validate(withIntegers(input, validate, Number));
+      for (const issue of issuesIn(errors)) addIssue({ code: 'custom', ...issue });
       return input;
     })
     .meta({ ...rest, type: 'object', properties: renameKeys(properties, apiKey), required: required.map(apiKey) });
 }
 
-function compile({ name, inputSchema }: Listed, sdk: Sdk): (input: unknown) => string | undefined {
+export function validatorOf({ name, inputSchema }: Listed, sdk: Sdk): Validate {
   try {
-    const validate = new sdk.AjvJsonSchemaValidator().getValidator(inputSchema as never);
+    const schema = JSON.parse(JSON.stringify(inputSchema, numericChoices));
+    const validate = new sdk.AjvJsonSchemaValidator().getValidator(schema);
     return (input) => validate(input).errorMessage;
   } catch (cause) {
     const what = `The schema of the MCP tool ${JSON.stringify(name)} cannot be used (${(cause as Error).message})`;

@@ -6,10 +6,12 @@ import { StepherdError } from '../run/errors.ts';
 import type { JsonObject } from '../run/json.ts';
 import { Connection } from './connection.ts';
 import { contentOf } from './content.ts';
-import { inputOf } from './input.ts';
+import { inputOf, validatorOf } from './input.ts';
+import { withIntegers } from './integers.ts';
 import { apiName } from './names.ts';
 import { checkOptions, type McpEffect, type McpOptions, nameOf } from './options.ts';
 import { loadSdk, type Sdk } from './sdk.ts';
+import { markInteger } from './wire.ts';
 
 export type McpTools = Tool[] & {
   /** Ends the connection, and the server if it is a child process. */
@@ -50,14 +52,16 @@ function adopt(listed: Listed, options: McpOptions, connection: Connection, sdk:
   const { name, title, description } = listed;
   const effect = effectOf(listed, options);
   const checks = { ...options.checks?.['*'], ...entryOf(options.checks, name) };
+  const validate = validatorOf(listed, sdk);
   const tool: Tool<JsonObject, unknown, JsonObject> = defineTool<JsonObject, unknown>({
     ...checks,
     name: apiName(`${options.prefix ?? ''}${name}`),
     description: description?.trim() || title?.trim() || name,
-    input: inputOf(listed, sdk),
+    input: inputOf(listed, validate),
     effect: effect ?? 'once',
     async execute(input, { signal }) {
-      const result = await connection.call(name, input, { signal, timeoutMs: tool.timeoutMs });
+      const sent = withIntegers(input, validate, markInteger);
+      const result = await connection.call(name, sent, { signal, timeoutMs: tool.timeoutMs });
       const content = contentOf(result);
       if (result.isError) throw new ToolError('mcp_error', plainText(content) || 'The tool failed.');
       return content;

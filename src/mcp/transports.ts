@@ -1,8 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
 import type { Socket } from 'node:net';
-import type { Transport } from '@modelcontextprotocol/client';
+import type { JSONRPCMessage, ReadBuffer, Transport } from '@modelcontextprotocol/client';
 import type { CommandServer, UrlServer } from './options.ts';
 import type { Sdk } from './sdk.ts';
+import { fetchWhole, incoming, outgoing } from './wire.ts';
 
 /** A way to a server. While it is idle, it does not keep this process alive. */
 export interface Link {
@@ -22,7 +23,7 @@ function overHttp(sdk: Sdk, { url, headers }: UrlServer): Link {
     fetch: async (input, init) =>
       init?.method === 'GET' && !new Headers(init.headers).has('last-event-id')
         ? new Response(null, { status: 405 })
-        : fetch(input, init),
+        : fetchWhole(input, init),
   });
   return { transport, lastWords: () => '' };
 }
@@ -47,15 +48,22 @@ const LONGEST_MESSAGE_BYTES = 64 * 1024 * 1024;
 
 function overStdio(sdk: Sdk, { command, args = [], env, cwd }: CommandServer): Link {
   class ChildTransport extends sdk.StdioClientTransport {
-    // The client has no public way to unref its child.
+    // The client has no public way to unref its child, or to see the text that passes to and from it.
     get #child(): ChildProcess | undefined {
       return Reflect.get(this, '_process');
     }
 
     override async start(): Promise<void> {
+      Reflect.set(this, '_readBuffer', wholeLines(sdk));
       await super.start();
       this.#child?.unref();
       for (const pipe of this.#child?.stdio ?? []) (pipe as Socket).unref();
+    }
+
+    override async send(message: JSONRPCMessage): Promise<void> {
+      const input = this.#child?.stdin;
+      if (!input) return super.send(message);
+      input.write(outgoing(sdk.serializeMessage(message)));
     }
 
     override close(): Promise<void> {
@@ -69,10 +77,34 @@ function overStdio(sdk: Sdk, { command, args = [], env, cwd }: CommandServer): L
     process.platform === 'win32'
       ? { command, args }
       : { command: process.execPath, args: ['-e', TETHER, '--', command, ...args] };
-  const transport = new ChildTransport({ ...program, env, cwd, stderr: 'pipe', maxBufferSize: LONGEST_MESSAGE_BYTES });
+  const transport = new ChildTransport({ ...program, env, cwd, stderr: 'pipe' });
   let said = '';
   transport.stderr?.on('data', (chunk) => {
     said = `${said}${chunk}`.slice(-1000);
   });
   return { transport, lastWords: () => said.replace(/\s+/g, ' ').trim() };
+}
+
+/** The client's buffer of what a child has written, which is handed each line once it is whole and rewritten. */
+function wholeLines(sdk: Sdk): ReadBuffer {
+  class WholeLines extends sdk.ReadBuffer {
+    #begun: Buffer[] = [];
+    #begunBytes = 0;
+
+    override append(chunk: Buffer): void {
+      const end = chunk.lastIndexOf('\n') + 1;
+      if (end > 0) {
+        const lines = Buffer.concat([...this.#begun, chunk.subarray(0, end)]).toString();
+        this.#begun = [];
+        this.#begunBytes = 0;
+        super.append(Buffer.from(lines.split('\n').map(incoming).join('\n')));
+      }
+      this.#begun.push(chunk.subarray(end));
+      this.#begunBytes += chunk.length - end;
+      if (this.#begunBytes <= LONGEST_MESSAGE_BYTES) return;
+      this.#begun = [];
+      throw new Error(`The server sent a message of more than ${LONGEST_MESSAGE_BYTES} bytes`);
+    }
+  }
+  return new WholeLines({ maxBufferSize: LONGEST_MESSAGE_BYTES });
 }
