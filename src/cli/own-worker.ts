@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent.ts';
 import { startWorker, type Worker } from '../index.ts';
 import type { Logger } from '../run/log.ts';
 import { loadConfig } from './config.ts';
+import { catchUntracedFaults } from './last-resort.ts';
 import type { Settings } from './settings.ts';
 
 /** A worker in this process, as the settings describe it, which takes the rows of `backlogs` only. */
@@ -13,6 +14,7 @@ export async function startOwnWorker(
   backlogs: 'all' | string[],
 ): Promise<Worker> {
   const { namespace, concurrency, lockMs, idleMs, retryMs, retentionMs, dailyUsd, apiKey, baseUrl } = settings;
+  catchUntracedFaults(logger);
   return startWorker({
     agents,
     redisUrl,

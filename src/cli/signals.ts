@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { EXIT } from './exit.ts';
 
-/** Aborts at the first Ctrl-C or SIGTERM, or when a parent that forked us lets go. A second Ctrl-C ends the process at once. */
+/**
+ * Aborts at the first Ctrl-C or SIGTERM, when the terminal closes, or when a parent that forked us lets go.
+ * A second Ctrl-C ends the process at once.
+ */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
   let firstAt = Number.POSITIVE_INFINITY;
-  process.on('SIGTERM', () => stop.abort());
-  process.on('disconnect', () => stop.abort());
+  for (const event of ['SIGTERM', 'SIGHUP', 'disconnect']) process.on(event, () => stop.abort());
   if (process.connected === false) stop.abort();
   process.on('SIGINT', () => {
     // Under npm one key press arrives twice: from the terminal, and passed on.

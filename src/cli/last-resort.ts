@@ -1,0 +1,19 @@
+import { describeStray } from '../loop/strays.ts';
+import type { Logger } from '../run/log.ts';
+import { EXIT } from './exit.ts';
+
+/**
+ * For a process that is ours and runs users' code. The worker logs the faults that it can trace to a tool or hook.
+ * These are the rest, such as those of a pool that a job file opened as it loaded.
+ */
+export function catchUntracedFaults(logger: Logger): void {
+  process.on('unhandledRejection', (reason) => {
+    logger.error({ detail: describeStray(reason) }, 'A promise that nothing awaits was rejected');
+  });
+  // It may have been thrown halfway through anything, so the process stops, but as it does when it is asked to.
+  process.on('uncaughtException', (thrown) => {
+    logger.error({ detail: describeStray(thrown) }, 'An exception was not caught: stopping once the writes have ended');
+    process.emit('SIGTERM', 'SIGTERM');
+  });
+  process.once('uncaughtException', () => process.once('exit', () => (process.exitCode = EXIT.error)));
+}
