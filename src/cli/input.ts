@@ -1,6 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { decodeText } from '../rows/decode.ts';
 import { StepherdError } from '../run/errors.ts';
+import { parseJson } from '../run/json.ts';
 import { oneLine, shellWord } from './print/text.ts';
 
 /** The argument that follows `command`, or standard input if that is `-` or missing. */
@@ -20,7 +21,7 @@ export function refuseSurplus(noun: string, command: string[], given: string | u
 
 export function readJson(json: string | undefined, subject: string, example: string): unknown {
   try {
-    return json === undefined ? undefined : JSON.parse(json);
+    return json === undefined ? undefined : parseJson(json);
   } catch {
     throw new StepherdError('invalid', `${subject} is not JSON: write it like ${example}.`);
   }

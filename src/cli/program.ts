@@ -90,7 +90,7 @@ export function buildProgram(): Command {
     .action(lazily(async () => (await import('./commands/pause.ts')).pause));
   program
     .command('resume')
-    .description('let a paused agent, or all, go on')
+    .description('let a paused agent, or all, go on, and lift any hold on its model')
     .argument('[agent]')
     .action(lazily(async () => (await import('./commands/resume.ts')).resume));
 

@@ -13,35 +13,38 @@ export function suggest(flags: SettingFlags, command: string, args: string[], op
 
 interface Question {
   heading: string;
-  answers: { command: string; options: string[]; effect: string }[];
+  answers: { command: string; options(attempt: number): string[]; effect: string }[];
 }
+
+// With the attempt, a command that is pasted twice or late cannot run the write once more.
+const verdict = (flag: string) => (attempt: number) => ['--attempt', String(attempt), flag];
 
 const QUESTIONS: Record<PendingCall['reason'], Question> = {
   approval: {
     heading: 'waits for approval, with exactly this input:',
     answers: [
-      { command: 'approve', options: [], effect: 'To let it run' },
-      { command: 'deny', options: [], effect: 'To refuse it (--reason TEXT tells the model why)' },
+      { command: 'approve', options: () => [], effect: 'To let it run' },
+      { command: 'deny', options: () => [], effect: 'To refuse it (--reason TEXT tells the model why)' },
     ],
   },
   outcome_unknown: {
     heading: 'may or may not have happened, with exactly this input:',
     answers: [
-      { command: 'resolve', options: ['--happened'], effect: 'If it did (--result JSON records what it gave)' },
-      { command: 'resolve', options: ['--not-happened'], effect: 'If it did not, to run it again' },
+      { command: 'resolve', options: verdict('--happened'), effect: 'If it did (--result JSON records what it gave)' },
+      { command: 'resolve', options: verdict('--not-happened'), effect: 'If it did not, to run it again' },
     ],
   },
 };
 
 /** Each call that waits for a person, with its whole input and the commands that answer it. */
 export function formatPending({ id, pending }: Run, flags: SettingFlags, more: string[] = []): string[] {
-  return pending.flatMap(({ callId, tool, input, reason, runId }) => [
+  return pending.flatMap(({ callId, tool, input, reason, runId, attempt }) => [
     '',
     `${paint('yellow', 'Pending')}  ${paint('cyan', oneLine(tool))} (${oneLine(callId)}${runId ? `, of the sub-agent ${oneLine(runId)}` : ''}) ${QUESTIONS[reason].heading}`,
     exactJson(input).replace(/^/gm, '  '),
     ...QUESTIONS[reason].answers.flatMap(({ command, options, effect }) => [
       paint('dim', `${effect}:`),
-      `  ${suggest(flags, command, [id, callId], [...more, ...options])}`,
+      `  ${suggest(flags, command, [id, callId], [...more, ...options(attempt)])}`,
     ]),
   ]);
 }

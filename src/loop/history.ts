@@ -11,7 +11,6 @@ export class History {
   messages: Buffer[] = [];
   /** Every call that the model has made, by its id. */
   readonly uses = new Map<string, ToolUse>();
-  readonly callIds: Pick<Set<string>, 'has'> = this.uses;
   /** Those since the last restart. */
   followUps: Buffer[] = [];
   bytes = 0;

@@ -60,7 +60,7 @@ function findFlaw(calls: ToolUse[], { history }: ClaimedStep): string | undefine
   const ids = new Set<string>();
   for (const { id, name, input } of calls) {
     if (typeof id !== 'string' || !/^[\w-]+$/.test(id)) return 'The model sent a call with no usable id.';
-    if (ids.has(id) || history.callIds.has(id)) return `The model used the call id ${id} twice.`;
+    if (ids.has(id) || history.uses.has(id)) return `The model used the call id ${id} twice.`;
     if (typeof name !== 'string' || !name) return 'The model sent a call with no name.';
     const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
     if (!isObject || nestsTooDeep(input)) return 'The model sent a call whose input is not a usable JSON object.';

@@ -14,5 +14,3 @@ export async function readVitals({ redisUrl, namespace }: Omit<StoreOptions, 'lo
     redis.disconnect();
   }
 }
-
-export { readFormat } from './format.ts';

@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os';
 import { defineTool } from 'stepherd';
 import { callTool, say } from 'stepherd/testing';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { expectError, MAIN, projectWith, toolFile } from './project.ts';
@@ -74,4 +74,43 @@ test('a JSON goal that --max-usd stops is redriven with more, and its answer is 
 
   await cli(['dlq', 'redrive', 'one', '--max-usd', '1']);
   expect(JSON.parse((await cli(['wait', 'one'])).stdout)).toEqual({ ok: true });
+});
+
+test('a printed "it did not happen" that is pasted twice runs the write once more, and no more', async () => {
+  const execute = vi.fn(() => Promise.reject(new Error('The connection was reset')));
+  const { fleet, cli } = await fleetWith({ execute }, [callTool('pay', {}), say('Done.')]);
+  const { id } = await fleet.run('Pay');
+  const { stdout } = await cli(['show', id]);
+  const pasted = /stepherd (resolve .* --not-happened)/.exec(stdout)[1].split(' ');
+
+  const again = await cli([...pasted, '--wait']);
+  expect(again).toMatchObject({ status: 3, stderr: expect.stringContaining('--attempt 2 --not-happened') });
+  await cli([...pasted, '--wait']);
+
+  expect(pasted.slice(-3)).toEqual(['--attempt', '1', '--not-happened']);
+  expect(execute).toHaveBeenCalledTimes(2);
+});
+
+test('a message that is sent twice under one id is answered once', async () => {
+  const { fleet, cli } = await fleetWith({ execute: () => 1 }, () => say('Done.'));
+  const { id } = await fleet.run('Hello');
+  const send = (text) => cli(['send', id, text, '--message-id', 'mail-7', '--wait']);
+
+  expect([await send('And then?'), await send('And then?')]).toMatchObject([{ status: 0 }, { status: 0 }]);
+  expectError(await send('Something else'), /another text/);
+  expect(fleet.claude.requests).toHaveLength(2);
+});
+
+test('a 64-bit integer in a goal, a context or a result keeps its digits', async () => {
+  const execute = vi.fn(() => Promise.reject(new Error('The connection was reset')));
+  const { fleet, cli } = await fleetWith({ execute }, [callTool('pay', {}), say('Done.')]);
+  const json = '{"id":9007199254740993}';
+  const whole = { id: '9007199254740993' };
+  await cli(['run', 'helper', '--goal-json', '--context', json, '--id', 'a'], { input: json });
+  await cli(['resolve', '--tool', 'pay', '--happened', '--result', json]);
+
+  expect(await fleet.wait('a')).toMatchObject({ status: 'completed' });
+  expect(JSON.stringify(fleet.claude.requests[0].body.messages)).toContain(whole.id);
+  expect(execute.mock.calls[0][1].context).toEqual(whole);
+  expect(await fleet.calls('a')).toMatchObject([{ result: whole }]);
 });

@@ -22,11 +22,16 @@ interface Flags extends WaitFlags {
 interface ResolveFlags extends Flags {
   happened?: boolean | string;
   notHappened?: boolean;
+  attempt?: number;
   result?: string;
   tool?: string;
   agent?: string;
   limit?: number;
   dryRun?: boolean;
+}
+
+interface SendFlags extends Flags {
+  messageId?: string;
 }
 
 export function approve(id: string, callId: string, flags: Flags): Promise<void> {
@@ -42,7 +47,7 @@ export function deny(id: string, callId: string, flags: Flags): Promise<void> {
 export async function resolve(id: string | undefined, callId: string | undefined, flags: ResolveFlags): Promise<void> {
   const { tool, agent, limit, dryRun } = flags;
   const result = readJson(flags.result, '--result', `--result '{"id":"re_1"}'`);
-  const resolution = { happened: readHappened(flags), result, by: whoDecides(flags) };
+  const resolution = { happened: readHappened(flags), result, attempt: flags.attempt, by: whoDecides(flags) };
 
   if (id !== undefined && callId !== undefined && [tool, agent, limit, dryRun].every((flag) => flag === undefined)) {
     const done = `Recorded that ${callId} ${resolution.happened ? 'happened' : 'did not happen'}, as ${resolution.by}.`;
@@ -74,10 +79,10 @@ export async function cancel(id: string, flags: Flags): Promise<void> {
   else print('The run is being cancelled. A write that is under way finishes first.');
 }
 
-export async function send(id: string, given: string | undefined, flags: Flags, surplus: string[]): Promise<void> {
+export async function send(id: string, given: string | undefined, flags: SendFlags, surplus: string[]): Promise<void> {
   refuseSurplus('message', ['send', id], given, surplus);
   const text = await readText('message', ['send', id], given);
-  await act(id, flags, 'Sent.', (fleet) => fleet.send(id, text));
+  await act(id, flags, 'Sent.', (fleet) => fleet.send(id, text, { messageId: flags.messageId }));
 }
 
 /** Does something to a run, and then follows it or says how it goes on. */

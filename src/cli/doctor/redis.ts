@@ -3,7 +3,8 @@ import { connect } from '../../client/connect.ts';
 import type { FleetStatus } from '../../client/status.ts';
 import { plural } from '../../run/figures.ts';
 import { formatBytes } from '../../run/limits.ts';
-import { readFormat, readVitals, type Vitals } from '../../store/vitals.ts';
+import { FORMAT, readFormat } from '../../store/format.ts';
+import { readVitals, type Vitals } from '../../store/vitals.ts';
 import { makeLogger } from '../log.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { chooseRedis } from '../redis.ts';
@@ -76,13 +77,19 @@ function checkMemory(vitals: Vitals): Finding {
 async function checkFleet(place: { redisUrl: string; namespace: string }, agents: string[]): Promise<Finding[]> {
   const fleet = await connect({ ...place, logger: makeLogger('silent') });
   try {
-    const format = await readFormat(fleet.store);
-    const state = format ? `has storage format ${format}, which this version reads` : 'has had no worker yet';
+    const format = checkFormat(place.namespace, await readFormat(fleet.store));
     const workers = await attempt('workers', async () => checkWorkers(await fleet.status(), agents));
-    return [ok('format', `The namespace "${place.namespace}" ${state}.`), ...workers];
+    return [format, ...workers];
   } finally {
     await fleet.close();
   }
+}
+
+function checkFormat(namespace: string, format: string | null): Finding {
+  if (!format) return ok('format', `The namespace "${namespace}" has had no worker yet.`);
+  const found = `The namespace "${namespace}" has storage format ${format}, which this version reads.`;
+  if (Number(format) >= FORMAT) return ok('format', found);
+  return warning('format', `${found} To finish the upgrade, start a worker of this version and stop all older ones.`);
 }
 
 /** An agent that has no job file here matters only while it has runs to work on. */

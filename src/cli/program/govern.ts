@@ -22,6 +22,7 @@ export function addGoverning(program: Command): void {
     .arguments('[run] [call]')
     .option('--happened [true|false]', 'it took effect, and is not run again')
     .option('--not-happened', 'it did not, and is run again')
+    .option('--attempt <number>', 'the attempt that you looked into, as "show" prints it', wholeNumber)
     .option('--result <json>', 'with --happened, what the tool would have returned')
     .option(...BY_FLAG)
     .option('--tool <name>', 'in place of a run and a call: every waiting call to this tool')
@@ -33,6 +34,7 @@ export function addGoverning(program: Command): void {
     .description('send a run a follow-up, even after it has ended')
     .argument('<run>')
     .argument('[text]', 'in quotes (default: standard input)')
+    .option('--message-id <id>', 'names the message, so that sending it again changes nothing')
     .allowExcessArguments()
     .action(lazily(async () => (await commands()).send));
   program
