@@ -1,15 +1,15 @@
 import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
-import { readEvents } from '../run/journal.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { type Call, hasEnded, needsPerson, type Page, type Run, type RunEvent, STATUSES } from '../run/run.ts';
 import { redriveRun } from '../store/dead-letters.ts';
 import { setPaused } from '../store/fleet.ts';
 import { cancelRun } from '../store/governing.ts';
-import { type Head, listRuns, type RunFilter, readHead, readJournal, readRun } from '../store/runs.ts';
+import { type RunFilter, readRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
 import { Backlogs } from './backlogs/backlogs.ts';
+import { readCalls } from './calls.ts';
 import { DeadLetters, type RedriveOptions, redriveSchema } from './dead-letters.ts';
 import {
   type Approval,
@@ -25,11 +25,13 @@ import {
   resolveAll,
 } from './decisions.ts';
 import { type Enqueued, enqueue, type Goal } from './goals.ts';
+import { listPage } from './listing.ts';
 import { checkId, childHasEnded, found, noSuchRun } from './lookup.ts';
 import { type SendOptions, send } from './messages.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
+import { JournalCursor, type Slice } from './slices.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { readTimeline, type Timeline, type TimelineOptions } from './timeline.ts';
 import { flatten, type RunTree, readTree } from './tree.ts';
@@ -96,13 +98,16 @@ export class Fleet {
 
   /** Yields the run's events, those past and then each as it happens, for as long as `wait` would wait. */
   async *watch(id: string, options: WatchOptions = {}): AsyncGenerator<RunEvent> {
+    for await (const slice of this.watchSlices(id, options)) yield* await slice.read();
+  }
+
+  /** @internal As `watch`, for a reader that makes room for each slice before it reads it. */
+  async *watchSlices(id: string, options: WatchOptions): AsyncGenerator<Slice> {
     const { until, after, ...limits } = check(watchSchema, options, 'An option');
-    let next = after + 1;
-    const read = async (): Promise<Head & { events: RunEvent[] }> => this.#readFrom(id, next);
-    for await (const head of this.#watcher.follow(`journal:${id}`, read, { id, ...limits })) {
-      yield* head.events;
-      next = Math.max(next, head.length);
-      if (isOver(head, until)) return;
+    const cursor = new JournalCursor(this.store, id, after);
+    for await (const { span, slice } of this.#watcher.follow(`journal:${id}`, () => cursor.look(), { id, ...limits })) {
+      yield* cursor.catchUp(span.length, slice);
+      if (cursor.hasReached(span.length) && isOver(span, until)) return;
     }
   }
 
@@ -118,14 +123,15 @@ export class Fleet {
 
   /** Every call of the run, oldest first, those under way included. */
   async calls(id: string): Promise<Call[]> {
-    const { events, open } = await this.timeline(id);
-    return [...events.flatMap((event) => (event.type === 'step' ? event.step.calls : [])), ...(open?.calls ?? [])];
+    const calls: Call[] = [];
+    for await (const call of readCalls(this.store, id)) calls.push(call);
+    return calls;
   }
 
-  /** Newest first. */
+  /** Newest first. A page of large runs may have fewer than `limit`, and only a null `cursor` marks the last. */
   async list(options: RunFilter & Paging = {}): Promise<Page<Run>> {
     const { limit, cursor, ...filter } = check(listSchema, options, 'The filter');
-    return listRuns(this.store, filter, limit, cursor);
+    return listPage(this.store, filter, limit, cursor);
   }
 
   /** Lets a pending call run, with exactly the input shown. Repeating a decision changes nothing. */
@@ -223,15 +229,10 @@ export class Fleet {
 
   async #ownerOf(run: Run, callId: string): Promise<string> {
     for (const { run: member } of flatten(await readTree(this.store, run))) {
-      if ((await this.calls(member.id)).some((call) => call.callId === callId)) return member.id;
+      for await (const call of readCalls(this.store, member.id)) if (call.callId === callId) return member.id;
     }
     const message = `The run ${JSON.stringify(run.id)} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`;
     throw new StepherdError('not_found', message);
-  }
-
-  async #readFrom(id: string, from: number): Promise<Head & { events: RunEvent[] }> {
-    const head = found(id, await readHead(this.store, checkId(id)));
-    return { ...head, events: readEvents(await readJournal(this.store, id, from, head.length), from) };
   }
 }
 

@@ -2,15 +2,19 @@ import { z } from 'zod';
 import { check } from '../run/errors.ts';
 import { entryKind, readEvents, readOpenStep } from '../run/journal.ts';
 import type { RunEvent, Step } from '../run/run.ts';
+import { measureJournal } from '../store/journal-spans.ts';
 import { readHead, readJournal } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
+import { MOST_ENTRIES_AN_EVENT } from './slices.ts';
 
 /** What is recorded of a run, but for its context. */
 export interface Timeline {
   events: RunEvent[];
   /** A step whose calls have not all ended. */
   open: Step | null;
+  /** Set when `maxBytes` has left out events that were asked for. */
+  cut?: true;
 }
 
 export interface TimelineOptions {
@@ -20,28 +24,41 @@ export interface TimelineOptions {
   after?: number;
   /** Only the events whose id is lower. */
   before?: number;
+  /** Gives fewer events where they would take more than this, but at least one. Default: no limit. */
+  maxBytes?: number;
 }
 
 const timelineSchema = z.strictObject({
   limit: z.int().positive().default(Number.POSITIVE_INFINITY),
   after: z.int().min(-1).optional(),
   before: z.int().min(0).optional(),
+  maxBytes: z.int().positive().optional(),
 });
-
-// A reply, its results and the note on both.
-const MOST_ENTRIES_AN_EVENT = 3;
 
 /** Reads only as much of the journal as the events that are wanted can take up. */
 export async function readTimeline(store: Store, id: string, options: TimelineOptions): Promise<Timeline> {
-  const { limit, after, before } = check(timelineSchema, options, 'An option');
+  const { limit, after, before, maxBytes } = check(timelineSchema, options, 'An option');
   const { length, open, steps } = found(id, await readHead(store, checkId(id)));
   const end = Math.min(before ?? length, length);
-  const span = MOST_ENTRIES_AN_EVENT * (limit + 1);
-  const events =
-    after === undefined
-      ? (await readWholeEvents(store, id, Math.max(end - span, 0), end)).slice(-limit)
-      : readEvents(await readJournal(store, id, after + 1, Math.min(after + 1 + span, end)), after + 1).slice(0, limit);
-  return { events, open: open ? readOpenStep(open, steps) : null };
+  const backwards = after === undefined;
+  const wanted = Math.max(Math.min(MOST_ENTRIES_AN_EVENT * (limit + 1), backwards ? end : end - after - 1), 0);
+  const first = backwards ? end - 1 : after + 1;
+  const span = maxBytes && wanted > 0 ? await countFitting(store, id, { first, backwards, wanted, maxBytes }) : wanted;
+  const events = backwards
+    ? (await readWholeEvents(store, id, end - span, end)).slice(-limit)
+    : readEvents(await readJournal(store, id, first, first + span), first).slice(0, limit);
+  const timeline = { events, open: open ? readOpenStep(open, steps) : null };
+  return span < wanted && events.length < limit ? { ...timeline, cut: true } : timeline;
+}
+
+async function countFitting(
+  store: Store,
+  id: string,
+  { wanted, maxBytes, ...from }: { first: number; backwards: boolean; wanted: number; maxBytes: number },
+): Promise<number> {
+  // Going backwards, an event is known to be whole only once the note before it has been read.
+  const bounds = { ...from, leastEntries: MOST_ENTRIES_AN_EVENT + 1, mostEntries: wanted, mostBytes: maxBytes };
+  return found(id, await measureJournal(store, id, bounds)).entries;
 }
 
 /** `from` may fall inside an event, which is then left out. */

@@ -76,7 +76,7 @@ function closed(): StepherdError {
   return new StepherdError('unavailable', 'The client has been closed: connect again to wait for the run.');
 }
 
-function ignoreOutage(error: unknown): undefined {
+export function ignoreOutage(error: unknown): undefined {
   if (error instanceof StepherdError && error.code === 'unavailable') return undefined;
   throw error;
 }

@@ -1,7 +1,9 @@
 import type { Row } from '../run/backlog.ts';
 import { StepherdError } from '../run/errors.ts';
+import { number } from '../run/figures.ts';
 import { parseJson } from '../run/json.ts';
-import { formatBytes, LIMITS } from '../run/limits.ts';
+import { hasMoreValuesThan } from '../run/json-text.ts';
+import { formatBytes, LIMITS, MOST_PARSED_VALUES } from '../run/limits.ts';
 import { countBreaks } from './decode.ts';
 import { atLine, faultAt, type Numbered, type Reader, startOf, type Text } from './reader.ts';
 
@@ -68,6 +70,8 @@ async function* rowsOfArray(text: Text): AsyncGenerator<Numbered[]> {
 function parseRow(json: string, line: number): Numbered[] {
   const trimmed = json.trim();
   if (trimmed === '') return [];
+  if (hasMoreValuesThan(MOST_PARSED_VALUES, trimmed))
+    throw faultAt(atLine(line), `the row has over ${number(LIMITS.values)} values. Shorten it.`, 'too_large');
   let value: unknown;
   try {
     value = parseJson(trimmed);

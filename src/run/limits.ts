@@ -16,6 +16,8 @@ export const LIMITS = {
   childrenAtOnce: 250,
   descendants: 1000,
   pageSize: 1000,
+  /** A page of runs or rows ends early once it holds this much. */
+  pageBytes: 8 * MB,
 } as const;
 
 /** The most JSON in which a goal may arrive. Many writers escape all that is not ASCII, which can triple it. */

@@ -9,7 +9,7 @@ import {
   type Recipe,
   readBacklog,
 } from '../../store/backlogs/record.ts';
-import { admitRows, ROWS_AT_ONCE, readIds, readRows, reorderRows, Staging } from '../../store/backlogs/rows.ts';
+import { admitRows, inLots, ROWS_AT_ONCE, readIds, readRows, reorderRows, Staging } from '../../store/backlogs/rows.ts';
 import { readRun } from '../../store/runs.ts';
 import type { Store } from '../../store/store.ts';
 import { type Checked, RowChecker, type Source } from './row-checker.ts';
@@ -72,17 +72,22 @@ function checkSameRecipe({ name, recipe, state }: BacklogRecord, wanted: Recipe)
 }
 
 async function newOrChanged(store: Store, backlog: BacklogRecord, chunk: Checked[]): Promise<Checked[]> {
-  const stored = await readRows(
-    store,
-    backlog,
-    chunk.map(({ id }) => id),
-  );
   const differs = (row: Row, before: Row): boolean =>
     JSON.stringify(row) !== JSON.stringify(before) && fingerprintOf(row) !== fingerprintOf(before);
-  const changed = chunk.filter(({ row }, index) => stored[index] && differs(row, stored[index]));
+  const fresh: Checked[] = [];
+  const changed: Checked[] = [];
+  let index = 0;
+  const ids = chunk.map(({ id }) => id);
+  for await (const lot of inLots(store, backlog, ids)) {
+    for (const before of await readRows(store, backlog, lot)) {
+      const given = chunk[index++] as Checked;
+      if (!before) fresh.push(given);
+      else if (differs(given.row, before)) changed.push(given);
+    }
+  }
   const runs = await Promise.all(changed.map(({ id }) => readRun(store, rowRunId(backlog, id))));
   const begun = changed.filter((_, index) => runs[index]);
-  if (begun.length === 0) return [...changed, ...chunk.filter((_, index) => !stored[index])];
+  if (begun.length === 0) return [...changed, ...fresh];
 
   const which = begun
     .slice(0, 5)

@@ -1,6 +1,6 @@
 import { type Backlog, type Row, type RowResult, rowRunId } from '../../run/backlog.ts';
 import type { BacklogRecord } from '../../store/backlogs/record.ts';
-import { readIds, readRows } from '../../store/backlogs/rows.ts';
+import { inLots, readIds, readRows } from '../../store/backlogs/rows.ts';
 import { readEndings } from '../../store/runs.ts';
 import type { Store } from '../../store/store.ts';
 import { describeBacklog } from './outlook.ts';
@@ -12,7 +12,7 @@ export async function* readResults(store: Store, record: BacklogRecord, first: n
   const backlog = describeBacklog(record, 0);
   for (let from = first; from < record.total; from += ROWS_A_READ) {
     const ids = await readIds(store, 'order', record.name, from, Math.min(ROWS_A_READ, record.total - from));
-    yield* await resultsOf(store, record, backlog, ids);
+    for await (const lot of inLots(store, record, ids)) yield* await resultsOf(store, record, backlog, lot);
   }
 }
 

@@ -1,49 +1,97 @@
 import type { Request } from 'express';
+import { type Release, SMALL_BYTES } from '../../run/byte-budget.ts';
 import { StepherdError } from '../../run/errors.ts';
-import { formatBytes, MOST_GOAL_JSON_BYTES } from '../../run/limits.ts';
+import { number } from '../../run/figures.ts';
+import { parseJson } from '../../run/json.ts';
+import { countValues } from '../../run/json-text.ts';
+import { formatBytes, MOST_GOAL_JSON_BYTES, MOST_PARSED_VALUES } from '../../run/limits.ts';
+import { cutIfSlow, type Memory } from './memory.ts';
 import type { Route } from './route.ts';
 
-const SMALL_BYTES = 2 ** 20;
+const USUAL_BODY_BYTES = 2 ** 20;
+/** Parsed, a small value takes as much memory as this much text does. */
+const BYTES_A_VALUE = 24;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
+export interface Body {
+  value: unknown;
+  /** To be called once the request has been handled. */
+  release: Release;
+}
+
 /** Express's own parser takes in the whole of a body before it refuses it, and turns bad UTF-8 into U+FFFD. */
-export async function readJsonBody(request: Request, route: Route): Promise<unknown> {
+export async function readJsonBody(request: Request, route: Route, memory: Memory): Promise<Body> {
   if ((request.get('Content-Encoding') ?? 'identity') !== 'identity') {
     throw new StepherdError('invalid', 'The body is compressed: send it with no Content-Encoding.');
   }
-  const bytes = await readBytes(request, mostBodyBytes(route));
+  const { bytes, release: releaseBytes } = await readBytes(request, mostBodyBytes(route), memory);
+  try {
+    const release = await memory.parsed.take(weigh(bytes));
+    try {
+      return { value: parse(bytes), release };
+    } catch (error) {
+      release();
+      throw error;
+    }
+  } finally {
+    releaseBytes();
+  }
+}
+
+export function mostBodyBytes({ bodyLarge }: Route): number {
+  return bodyLarge ? MOST_GOAL_JSON_BYTES : USUAL_BODY_BYTES;
+}
+
+function weigh(bytes: Buffer): number {
+  if (bytes.length <= SMALL_BYTES) return bytes.length;
+  // The marks of JSON are the same in Latin-1, which takes no decoding.
+  const values = countValues(bytes.toString('latin1'));
+  if (values <= MOST_PARSED_VALUES) return bytes.length + values * BYTES_A_VALUE;
+  const fault = `has ${number(values)} values, over the limit of ${number(MOST_PARSED_VALUES)}`;
+  throw new StepherdError('too_large', `The body ${fault}: send less at a time.`);
+}
+
+function parse(bytes: Buffer): unknown {
   if (bytes.length === 0) return {};
   try {
-    return JSON.parse(utf8.decode(bytes));
+    return parseJson(utf8.decode(bytes));
   } catch (error) {
     const fault = error instanceof SyntaxError ? `is not JSON (${error.message})` : 'is not valid UTF-8';
     throw new StepherdError('invalid', `The body ${fault}: send one JSON value, in UTF-8.`);
   }
 }
 
-export function mostBodyBytes({ bodyLarge }: Route): number {
-  return bodyLarge ? MOST_GOAL_JSON_BYTES : SMALL_BYTES;
-}
+/** Past its first few kilobytes, a body is left unread in its socket until there is room for all of it. */
+async function readBytes(
+  request: Request,
+  mostBytes: number,
+  memory: Memory,
+): Promise<{ bytes: Buffer; release: Release }> {
+  const tooLarge = (): StepherdError =>
+    new StepherdError('too_large', `The body is over the limit of ${formatBytes(mostBytes)}: send less.`);
+  const expected = Number(request.get('Content-Length') ?? mostBytes);
+  if (expected > mostBytes) throw tooLarge();
 
-function readBytes(request: Request, mostBytes: number): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const refuse = (): void => {
-      request.off('data', keep);
-      chunks.length = 0;
-      reject(new StepherdError('too_large', `The body is over the limit of ${formatBytes(mostBytes)}: send less.`));
-    };
-    const keep = (chunk: Buffer): void => {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  let release: Release | undefined;
+  let stopWatching: (() => void) | undefined;
+  const cut = (): void => void request.destroy();
+  try {
+    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
       size += chunk.length;
-      if (size > mostBytes) refuse();
-      else chunks.push(chunk);
-    };
-    if (Number(request.get('Content-Length')) > mostBytes) return refuse();
-    request
-      .on('data', keep)
-      .on('end', () => resolve(Buffer.concat(chunks)))
-      .on('error', () => reject(new StepherdError('invalid', 'The body was cut short.')));
-  });
+      if (size > mostBytes) throw tooLarge();
+      chunks.push(chunk);
+      if (size <= SMALL_BYTES) continue;
+      release ??= await memory.arriving.take(expected);
+      stopWatching ??= cutIfSlow(memory.arriving, () => size, cut);
+    }
+    return { bytes: Buffer.concat(chunks), release: release ?? (() => {}) };
+  } catch (error) {
+    release?.();
+    throw error instanceof StepherdError ? error : new StepherdError('invalid', 'The body was cut short.');
+  } finally {
+    stopWatching?.();
+  }
 }

@@ -1,6 +1,7 @@
 /** A backlog's rows: in through a staging list, so that a bad file adds none, and out in order. */
 import { type Row, rowRunId } from '../../run/backlog.ts';
 import { stringify } from '../../run/json.ts';
+import { LONGEST_REFERENCE } from '../machine/texts.ts';
 import { DELETE_RUN } from '../retention.ts';
 import { script } from '../script.ts';
 import type { Store } from '../store.ts';
@@ -10,6 +11,7 @@ import type { BacklogRecord } from './record.ts';
 const STAGED_FOR_SECONDS = 3600;
 const LONGEST_LOAD_MS = 24 * 3_600_000;
 export const ROWS_AT_ONCE = 1000;
+const BYTES_AT_ONCE = 2 * 2 ** 20;
 
 /** The names of the columns are left out where they are the backlog's, in order. */
 export function encodeRow(row: Row, columns: string[]): string {
@@ -26,6 +28,28 @@ export async function readRows(
     const cells = json === null ? undefined : JSON.parse(json);
     return Array.isArray(cells) ? Object.fromEntries(cells.map((cell, index) => [columns[index], cell])) : cells;
   });
+}
+
+const COUNT_FITTING = script(
+  'read',
+  /* lua */ `
+  local function bytesOf(hash, field)
+    local bytes = redis.call('HSTRLEN', hash, field)
+    return bytes > 0 and bytes <= ${LONGEST_REFERENCE} and referencedBytes(redis.call('HGET', hash, field)) or bytes
+  end
+  local rows, runPrefix, bytes = P .. 'rows:' .. ARGV[1], ARGV[2], 0
+  for i = 3, #ARGV do
+    bytes = bytes + bytesOf(rows, ARGV[i]) + bytesOf(P .. 'run:' .. runPrefix .. ARGV[i], 'output')
+    if bytes > ${BYTES_AT_ONCE} and i > 3 then return i - 3 end
+  end
+  return #ARGV - 2`,
+);
+
+/** Splits ids into lots, in order, each of whose rows and answers fit in memory together. */
+export async function* inLots(store: Store, backlog: BacklogRecord, ids: string[]): AsyncGenerator<string[]> {
+  for (const left = [...ids]; left.length > 0; ) {
+    yield left.splice(0, await store.run<number>(COUNT_FITTING, backlog.name, rowRunId(backlog, ''), ...left));
+  }
 }
 
 export function readIds(

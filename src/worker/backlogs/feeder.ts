@@ -4,7 +4,7 @@ import { enqueue } from '../../client/goals.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type RowCounts, rowRunId } from '../../run/backlog.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
-import { dropFed, readIds, readRows } from '../../store/backlogs/rows.ts';
+import { dropFed, inLots, readIds, readRows } from '../../store/backlogs/rows.ts';
 import { RedisFull } from '../../store/faults.ts';
 import type { Store } from '../../store/store.ts';
 
@@ -28,8 +28,15 @@ export async function feed(store: Store, backlog: BacklogRecord, slots: number):
 
   const room = Math.min(roomInWindow(backlog, rows, slots), affordable, rows.notStarted, FED_AT_ONCE);
   const ids = room > 0 ? await readIds(store, 'unfed', backlog.name, 0, room) : [];
-  if (ids.length === 0) return false;
+  let fedAny = false;
+  for await (const lot of inLots(store, backlog, ids)) {
+    if (!(await feedRows(store, backlog, lot))) break;
+    fedAny = true;
+  }
+  return fedAny;
+}
 
+async function feedRows(store: Store, backlog: BacklogRecord, ids: string[]): Promise<boolean> {
   const { agent, goal, context } = backlog.recipe;
   const membership = { name: backlog.name, uid: backlog.uid, live: !backlog.tried || backlog.state === 'sampling' };
   const cells = await readRows(store, backlog, ids);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { resumeSchema, backlogSchema as startSchema } from '../../../client/backlogs/backlogs.ts';
 import { redriveSchema } from '../../../client/dead-letters.ts';
 import { type Backlog, MODES, type RowResult } from '../../../run/backlog.ts';
+import { LIMITS } from '../../../run/limits.ts';
 import { OPERATORS, type Route, route } from '../route.ts';
 import { jsonSchema, limitParam, pageOf, runSchema, timeSchema } from '../schemas.ts';
 
@@ -96,12 +97,15 @@ export const backlogRoutes: Route[] = [
       cursor: z.string().regex(/^\d+$/, 'use the cursor of an earlier page').optional(),
     }),
     answer: pageOf(rowSchema),
+    answerLarge: true,
     async handle({ fleet, params, query: { limit = ROWS_A_PAGE, cursor = '0' } }) {
       const from = Number(cursor);
       const items: RowResult[] = [];
+      let bytes = 0;
       for await (const row of fleet.backlogs.rows(params.name, { from })) {
-        if (items.length === limit) return { items, cursor: String(from + limit) };
+        if (items.length === limit || bytes >= LIMITS.pageBytes) return { items, cursor: String(from + items.length) };
         items.push(row);
+        bytes += JSON.stringify(row).length;
       }
       return { items, cursor: null };
     },

@@ -1,6 +1,9 @@
 import { z } from 'zod';
+import { openCallRecord } from '../../../client/calls.ts';
 import { approvalSchema, denialSchema, resolutionSchema } from '../../../client/decisions.ts';
-import { APPROVERS, OPERATORS, type Route, route } from '../route.ts';
+import type { Call } from '../../../run/run.ts';
+import { streamJournal } from '../journal-stream.ts';
+import { APPROVERS, OPERATORS, type Route, route, WRITTEN } from '../route.ts';
 import { callSchema, runSchema } from '../schemas.ts';
 
 const decision = {
@@ -18,7 +21,15 @@ export const callRoutes: Route[] = [
     path: '/v1/runs/{id}/calls',
     roles: OPERATORS,
     answer: z.array(callSchema),
-    handle: ({ fleet, params }) => fleet.calls(params.id),
+    async handle(exchange) {
+      const { slices, callsOf, open } = await openCallRecord(exchange.fleet.store, exchange.params.id);
+      let count = 0;
+      const list = (calls: Call[]): string => calls.map((call) => (count++ ? ',' : '') + JSON.stringify(call)).join('');
+      exchange.response.type('json').write('[');
+      await streamJournal(exchange, slices, (event) => list(callsOf(event)), exchange.stopSignal());
+      exchange.response.write(`${list(open)}]`);
+      return WRITTEN;
+    },
   }),
   route({
     ...decision,

@@ -48,6 +48,7 @@ export const deadLetterRoutes: Route[] = [
     roles: OPERATORS,
     query: deadLetterListSchema.extend({ limit: limitParam }),
     answer: pageOf(deadLetterSchema),
+    answerLarge: true,
     handle: ({ fleet, query }) => fleet.deadLetters.list(query),
   }),
   route({
@@ -67,6 +68,7 @@ export const deadLetterRoutes: Route[] = [
     path: '/v1/dead-letters/{id}/payload',
     roles: OPERATORS,
     answer: deadLetterSchema.pick({ payload: true }),
+    answerLarge: true,
     handle: async ({ fleet, params }) => ({ payload: (await fleet.deadLetters.get(params.id)).payload }),
   }),
   route({

@@ -1,10 +1,10 @@
-import { once } from 'node:events';
 import { finished } from 'node:stream';
 import type { Response } from 'express';
 import { z } from 'zod';
 import { check } from '../../../run/errors.ts';
 import { hasEnded, type RunEvent } from '../../../run/run.ts';
 import type { Role } from '../../access/tokens.ts';
+import { streamJournal } from '../journal-stream.ts';
 import { type Exchange, READERS, type Route, route } from '../route.ts';
 import { eventSchema, publicEventSchema } from '../schemas.ts';
 
@@ -34,14 +34,8 @@ export const eventRoutes: Route[] = [
   }),
 ];
 
-async function streamEvents({
-  fleet,
-  role,
-  params,
-  request,
-  response,
-  stopSignal,
-}: Exchange<typeof PATH>): Promise<void> {
+async function streamEvents(exchange: Exchange<typeof PATH>): Promise<void> {
+  const { fleet, role, params, request, response, stopSignal } = exchange;
   const after = Number(check(lastEventId, request.get('Last-Event-ID') || undefined, 'Last-Event-ID') ?? -1);
   const run = await fleet.get(params.id);
   const signal = stopSignal();
@@ -50,11 +44,12 @@ async function streamEvents({
   else openStream(response);
   if (request.method === 'HEAD') return;
 
+  const show = (event: RunEvent): string => {
+    if (!response.headersSent) openStream(response);
+    return frame(event, role);
+  };
   try {
-    for await (const event of fleet.watch(run.id, { after, until: 'ended', signal })) {
-      if (!response.headersSent) openStream(response);
-      if (!response.write(frame(event, role))) await once(response, 'drain', { signal });
-    }
+    await streamJournal(exchange, fleet.watchSlices(run.id, { after, until: 'ended', signal }), show, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
     // Cut, and not ended, so that the reader does not take it for the end of the run.

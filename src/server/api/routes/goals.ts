@@ -1,7 +1,7 @@
 import type { Request } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../../client/fleet.ts';
-import { type Goal, goalSchema } from '../../../client/goals.ts';
+import { enqueue as enqueueGoal, type Goal, goalSchema } from '../../../client/goals.ts';
 import { withoutNulls } from '../../../client/nulls.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import type { Run } from '../../../run/run.ts';
@@ -53,7 +53,7 @@ export const goalRoutes: Route[] = [
 ];
 
 async function enqueue(fleet: Fleet, goal: Goal): Promise<{ status: number; run: Run }> {
-  const { id, created } = await fleet.enqueue(goal);
+  const { id, created } = await enqueueGoal(fleet.store, goal, { parsed: true });
   return { status: created ? 201 : 200, run: await fleet.get(id) };
 }
 

@@ -18,6 +18,7 @@ export const runRoutes: Route[] = [
     roles: READERS,
     query: listSchema.extend({ limit: limitParam }),
     answer: pageOf(runSchema),
+    answerLarge: true,
     handle: ({ fleet, query }) => fleet.list(query),
   }),
   route({
@@ -53,6 +54,7 @@ export const runRoutes: Route[] = [
     path: '/v1/runs/{id}/tree',
     roles: READERS,
     answer: treeSchema,
+    answerLarge: true,
     handle: ({ fleet, params }) => fleet.tree(params.id),
   }),
   route({
