@@ -1,4 +1,4 @@
-import type { Model } from '../loop/model.ts';
+import type { Claude } from '../model/claude.ts';
 import type { Store } from '../store/store.ts';
 import type { Holds } from './asking/holds.ts';
 import type { Pacer } from './asking/pacing.ts';
@@ -14,7 +14,7 @@ export interface Shared {
   readonly id: string;
   readonly settings: WorkerSettings;
   readonly store: Store;
-  readonly model: Model;
+  readonly model: Claude;
   readonly holds: Holds;
   readonly memory: Memory;
   readonly meter: Meter;
