@@ -1,32 +1,32 @@
 import { type Request, type RequestHandler, Router, urlencoded } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../client/fleet.ts';
-import { plural } from '../../run/figures.ts';
-import { parseOr } from '../../run/json.ts';
+import { StepherdError } from '../../run/errors.ts';
+import { fingerprint, parseJson } from '../../run/json.ts';
+import { wantsPage } from '../problems.ts';
+import { redriveGroup, redriveRows } from './bulk-redrive.ts';
 import { readFields } from './input.ts';
+import { type Outcome, REFUSED } from './outcomes.ts';
 import { backlogPath, runPath, withQuery } from './paths.ts';
-
-/** What the next page says. The address carries only the key, so that a link cannot put words on a page. */
-const DONE = {
-  approve: 'The call is approved.',
-  deny: 'The call is denied.',
-  happened: 'The call is recorded as done.',
-  'not-happened': 'The call will run again.',
-  cancel: 'No further call of this run will start.',
-  send: 'The message is sent.',
-  redrive: 'The run is redriven.',
-  'backlog-pause': 'The backlog is paused. Calls in flight still end.',
-  'backlog-resume': 'The backlog goes on.',
-  'backlog-redrive': 'The failed rows are redriven.',
-  'backlog-cancel': 'The backlog is cancelled.',
-  'backlog-remove': 'The backlog is removed.',
-};
+import { backlogAsSeen, callAsSeen } from './seen.ts';
 
 const text = z.string().optional();
-const decisionSchema = z.object({ call: z.string(), by: z.string().trim(), reason: text, result: text });
-const capSchema = z.object({ maxUsd: z.coerce.number().optional() });
+const decisionSchema = z.object({
+  call: z.string(),
+  attempt: z.coerce.number().optional(),
+  seen: text,
+  by: z.string().trim(),
+  reason: text,
+  result: text,
+});
+const capSchema = z.object({ maxUsd: z.coerce.number().optional(), seen: text });
 const redriveSchema = capSchema.extend({ restart: z.stringbool().optional() });
-const groupSchema = z.object({ agent: z.string(), reason: z.string(), limit: z.coerce.number() });
+const messageSchema = z.object({ text: z.string(), messageId: text });
+const bulkSchema = z.object({ failedBy: z.iso.datetime(), seen: text });
+const groupSchema = bulkSchema.extend({ agent: z.string(), reason: z.string(), limit: z.coerce.number().int() });
+
+/** Acts on the run or backlog that the path names. */
+type Act<Fields> = (subject: string, fields: Fields) => Promise<Outcome>;
 
 /** The pages' forms. The guards also refuse other sites' requests. */
 export function actionRoutes(
@@ -34,54 +34,128 @@ export function actionRoutes(
   { operator, approver }: Record<'operator' | 'approver', RequestHandler>,
 ): Router {
   const routes = Router();
-  const form: RequestHandler = urlencoded({ limit: '1mb' });
-  // Ids travel in the address: a browser rewrites the line breaks in a form's fields.
-  const fieldsOf = (request: Request): object => ({ ...request.body, ...request.query });
+  const underWay = new Map<string, Promise<Outcome>>();
 
-  function onRun<Schema extends z.ZodType>(
-    action: keyof typeof DONE,
+  function onForm<Schema extends z.ZodType>(
+    path: string,
     guard: RequestHandler,
     schema: Schema,
-    act: (id: string, fields: z.output<Schema>) => Promise<unknown>,
+    act: Act<z.output<Schema>>,
   ): void {
-    routes.post(`/runs/:id/${action}`, guard, form, async (request, response) => {
-      const id = request.params.id as string;
-      await act(id, readFields(schema, fieldsOf(request)));
-      response.redirect(303, withQuery(request.query.from === 'inbox' ? '/inbox' : runPath(id), { done: action }));
+    routes.post(path, guard, urlencoded({ limit: '1mb' }), async (request, response) => {
+      // Ids travel in the address: a browser rewrites the line breaks in a form's fields.
+      const fields = readFields(schema, { ...request.body, ...request.query });
+      // Without scripts a double click posts twice, and the browser shows only the second answer. So they share one.
+      const key = fingerprint([request.path, fields]);
+      const acting = underWay.get(key) ?? act(request.params.subject as string, fields);
+      underWay.set(key, acting);
+      const outcome = await acting.finally(() => underWay.delete(key));
+      if ('refused' in outcome && !wantsPage(request)) throw new StepherdError('conflict', REFUSED[outcome.refused]);
+      // A refusal is redirected too, so that a reload posts nothing.
+      response.redirect(303, withQuery(nextPage(request, outcome), outcome));
     });
   }
 
-  onRun('approve', approver, decisionSchema, (id, { call, by }) => fleet.approve(id, call, { by }));
-  onRun('deny', approver, decisionSchema, (id, { call, by, reason }) => fleet.deny(id, call, { by, reason }));
-  onRun('happened', approver, decisionSchema, (id, { call, by, result }) =>
-    fleet.resolve(id, call, { by, happened: true, result: result && parseOr(result, result) }),
-  );
-  onRun('not-happened', approver, decisionSchema, (id, { call, by }) =>
-    fleet.resolve(id, call, { by, happened: false }),
-  );
-  onRun('cancel', operator, z.object({ by: text, reason: text }), (id, options) => fleet.cancel(id, options));
-  onRun('send', operator, z.object({ text: z.string() }), (id, { text }) =>
-    fleet.send(id, text.replaceAll('\r\n', '\n')),
-  );
-  onRun('redrive', operator, redriveSchema, (id, options) => fleet.redrive(id, options));
-
-  for (const action of ['pause', 'resume', 'redrive', 'cancel', 'remove'] as const) {
-    routes.post(`/backlogs/:name/${action}`, operator, form, async (request, response) => {
-      const name = request.params.name as string;
-      if (action === 'resume') await fleet.backlogs.resume(name, readFields(capSchema, request.body));
-      else await fleet.backlogs[action](name);
-      const next = action === 'remove' ? '/backlogs' : backlogPath(name);
-      response.redirect(303, withQuery(next, { done: `backlog-${action}` }));
+  function onDecision(
+    action: 'approve' | 'deny' | 'happened' | 'not-happened',
+    decide: (id: string, fields: z.output<typeof decisionSchema>) => Promise<unknown>,
+  ): void {
+    onForm(`/runs/:subject/${action}`, approver, decisionSchema, async (id, fields) => {
+      const waiting = (await fleet.get(id)).pending.find(({ callId, runId }) => callId === fields.call && !runId);
+      if (waiting && hasChanged(fields.seen, callAsSeen(waiting))) return { refused: 'decision' };
+      return (await conflicts(decide(id, fields))) ? { refused: 'decision' } : { done: action };
     });
   }
 
-  return routes.post('/dead-letters/redrive', operator, form, async (request, response) => {
-    const { count } = await fleet.deadLetters.redrive(readFields(groupSchema, fieldsOf(request)));
-    response.redirect(303, withQuery('/dead-letters', { redriven: count }));
+  function onBacklog<Schema extends z.ZodType<{ seen?: string }>>(
+    action: string,
+    schema: Schema,
+    act: Act<z.output<Schema>>,
+  ): void {
+    onForm(`/backlogs/:subject/${action}`, operator, schema, async (name, fields) =>
+      hasChanged(fields.seen, backlogAsSeen(await fleet.backlogs.get(name)))
+        ? { refused: 'backlog' }
+        : act(name, fields),
+    );
+  }
+
+  onDecision('approve', (id, { call, by }) => fleet.approve(id, call, { by }));
+  onDecision('deny', (id, { call, by, reason }) => fleet.deny(id, call, { by, reason }));
+  onDecision('happened', (id, { call, by, attempt, result }) =>
+    fleet.resolve(id, call, { by, attempt, happened: true, result: result && jsonOrText(result) }),
+  );
+  onDecision('not-happened', (id, { call, by, attempt }) => fleet.resolve(id, call, { by, attempt, happened: false }));
+
+  onForm('/runs/:subject/cancel', operator, z.object({ by: text, reason: text }), async (id, options) => {
+    await fleet.cancel(id, options);
+    return { done: 'cancel' };
   });
+  onForm('/runs/:subject/send', operator, messageSchema, async (id, message) =>
+    (await conflicts(sendOnce(fleet, id, message))) ? { refused: 'send' } : { done: 'send' },
+  );
+  onForm('/runs/:subject/redrive', operator, redriveSchema, async (id, { seen, ...options }) => {
+    if (hasChanged(seen, (await fleet.get(id)).updatedAt)) return { refused: 'redrive' };
+    await fleet.redrive(id, options);
+    return { done: 'redrive' };
+  });
+
+  for (const action of ['pause', 'cancel', 'remove'] as const) {
+    onBacklog(action, z.object({ seen: text }), async (name) => {
+      await fleet.backlogs[action](name);
+      return { done: `backlog-${action}` };
+    });
+  }
+  onBacklog('resume', capSchema, async (name, { maxUsd }) => {
+    await fleet.backlogs.resume(name, { maxUsd });
+    return { done: 'backlog-resume' };
+  });
+  onBacklog('redrive', bulkSchema, async (name, { failedBy }) => ({
+    redriven: await redriveRows(fleet, name, failedBy),
+  }));
+  onForm('/dead-letters/redrive', operator, groupSchema, async (_subject, group) => ({
+    redriven: await redriveGroup(fleet, group),
+  }));
+  return routes;
 }
 
-export function describeDone({ done, redriven }: Request['query']): string | undefined {
-  if (/^\d+$/.test(String(redriven))) return `Redrove ${plural(Number(redriven), 'dead letter')}.`;
-  return Object.entries(DONE).find(([action]) => action === done)?.[1];
+function nextPage({ path, params, query }: Request, outcome: Outcome): string {
+  const subject = params.subject as string | undefined;
+  if (subject === undefined) return '/dead-letters';
+  if (query.from === 'inbox') return '/inbox';
+  if (path.startsWith('/runs/')) return runPath(typeof query.parent === 'string' ? query.parent : subject);
+  return 'done' in outcome && outcome.done === 'backlog-remove' ? '/backlogs' : backlogPath(subject);
+}
+
+/** A request that no page made has seen nothing, and means whatever is there now. */
+function hasChanged(seen: string | undefined, now: string): boolean {
+  return seen !== undefined && seen !== now;
+}
+
+async function conflicts(action: Promise<unknown>): Promise<boolean> {
+  try {
+    await action;
+    return false;
+  } catch (error) {
+    if (error instanceof StepherdError && error.code === 'conflict') return true;
+    throw error;
+  }
+}
+
+async function sendOnce(fleet: Fleet, id: string, { text, messageId }: z.output<typeof messageSchema>): Promise<void> {
+  const message = text.replaceAll('\r\n', '\n');
+  try {
+    await fleet.send(id, message, { messageId });
+  } catch (error) {
+    // In the middle of an upgrade a message cannot have an id, and the person still wants it sent.
+    if (!(error instanceof StepherdError && error.code === 'mixed_fleet')) throw error;
+    await fleet.send(id, message);
+  }
+}
+
+function jsonOrText(typed: string): unknown {
+  try {
+    return parseJson(typed);
+  } catch {
+    return typed;
+  }
 }

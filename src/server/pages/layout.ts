@@ -3,8 +3,8 @@ import { html } from 'hono/html';
 import type { Fleet } from '../../client/fleet.ts';
 import { number } from '../../run/figures.ts';
 import type { Role } from '../access/tokens.ts';
-import { describeDone } from './actions.ts';
 import { ASSETS } from './assets/assets.ts';
+import { outcomeNotice } from './outcomes.ts';
 import { sum } from './parts/figures.ts';
 import type { Markup } from './parts/text.ts';
 import { NEEDS } from './views/inbox.ts';
@@ -24,6 +24,9 @@ export type View = (
   role: Role,
 ) => Promise<Content | { redirect: string } | 'unchanged'>;
 
+const IGNORED =
+  'That click did nothing: the button had only just got there. Check what it is for, and click once it lights up.';
+
 /** What every page has around its content. */
 export async function renderPage(fleet: Fleet, request: Request, role: Role, content: Content): Promise<string> {
   const { namespace, agents, deadLetters } = await fleet.status();
@@ -42,7 +45,6 @@ export async function renderPage(fleet: Fleet, request: Request, role: Role, con
     tab('/dead-letters', 'Dead letters', deadLetters),
     tab('/board', 'Board'),
   ];
-  const done = describeDone(request.query);
 
   return String(html`<!doctype html>
 <html lang="en">
@@ -62,9 +64,10 @@ export async function renderPage(fleet: Fleet, request: Request, role: Role, con
       <p class="quiet"><code title="Namespace">${namespace}</code> <a href="/sign-out">Sign out</a></p>
     </header>
     <main id="main" data-parts>
-      ${done && html`<p id="done" class="notice completed" role="status">${done}</p>`}
+      ${outcomeNotice(request.query)}
       ${content.body}
     </main>
+    <p id="ignored" class="notice failed" role="alert" data-moved="${IGNORED}">${IGNORED}</p>
     <p id="stale" class="notice waiting" role="alert" hidden>This page is not up to date. Trying again…</p>
   </body>
 </html>`);

@@ -1,5 +1,7 @@
+import { HOLDS } from './holds.ts';
+
 /** All that runs in the browser. Every page and form works without it, but is then not live. */
-export const SCRIPT = /* js */ `
+export const SCRIPT = /* js */ `${HOLDS}
 const { body } = document;
 const UNITS = [['day', 86400], ['hour', 3600], ['minute', 60], ['second', 1]];
 const relative = new Intl.RelativeTimeFormat('en', { style: 'narrow' });
@@ -8,15 +10,23 @@ const relative = new Intl.RelativeTimeFormat('en', { style: 'narrow' });
 const sources = new WeakMap();
 
 remember(body);
+startHolding();
 personalise();
-setInterval(showTimes, 10000);
+setInterval(() => holdWhatMoves(showTimes), 10000);
 addEventListener('submit', ({ target }) => target.elements.by && localStorage.setItem('by', target.elements.by.value));
 // A reload should not announce the last action again.
 if (document.getElementById('done')) history.replaceState(null, '', location.pathname);
 
 while (body.dataset.refreshMs) {
   await new Promise((resolve) => setTimeout(resolve, body.dataset.refreshMs));
-  if (!document.hidden) document.getElementById('stale').hidden = await refresh().then(() => true, () => false);
+  if (!document.hidden) showFreshness(await refresh().then(() => true, () => false));
+}
+
+function showFreshness(isFresh) {
+  const stale = document.getElementById('stale');
+  // The notice may have covered a button.
+  if (isFresh && !stale.hidden) hold(controls());
+  stale.hidden = isFresh;
 }
 
 async function refresh() {
@@ -29,9 +39,17 @@ async function refresh() {
 
   const fresh = new DOMParser().parseFromString(await response.text(), 'text/html').body;
   remember(fresh);
-  merge(body, fresh);
+  holdWhatMoves(() => {
+    keepHeight(document.getElementById('standing'));
+    merge(body, fresh);
+    personalise();
+  });
   Object.assign(body.dataset, fresh.dataset);
-  personalise();
+}
+
+/** While any button shows, what is above it never shrinks. Else a notice that comes and goes would keep it on hold. */
+function keepHeight(part) {
+  if (part) part.style.minHeight = places().size > 0 ? part.getBoundingClientRect().height + 'px' : '';
 }
 
 function remember(parent) {
@@ -45,8 +63,10 @@ function merge(parent, fresh) {
   const old = new Map([...parent.children].map((part) => [part.id, part]));
   const parts = [...fresh.children].map((part) => {
     const twin = part.id && old.get(part.id);
+    if (twin && twin.matches('details')) return mergeForm(twin, part);
     if (!twin || sources.get(twin) !== sources.get(part)) return part;
-    if (twin.hasAttribute('data-parts')) merge(twin, part);
+    if (twin.id === 'calls') mergeCalls(twin, part);
+    else if (twin.hasAttribute('data-parts')) merge(twin, part);
     return twin;
   });
   for (const part of [...parent.children]) if (!parts.includes(part) && part.id !== 'done') part.remove();
@@ -55,6 +75,38 @@ function merge(parent, fresh) {
   for (const part of parts.reverse()) {
     if (part.parentNode !== parent) parent.insertBefore(part, next);
     next = part;
+  }
+}
+
+/** An open form acts on what the page showed when it was opened. A closed one is renewed, unless it holds a draft. */
+function mergeForm(folded, fresh) {
+  const isInUse = folded.open || folded.querySelector('textarea')?.value;
+  if (!isInUse) folded.querySelector('form').replaceWith(fresh.querySelector('form'));
+  return folded;
+}
+
+/** No call ever takes another's place: one that has gone stays there, closed, and a new one goes last. */
+function mergeCalls(list, fresh) {
+  const waiting = new Map([...fresh.children].map((card) => [card.id, card]));
+  for (const card of [...list.children]) {
+    const twin = waiting.get(card.id);
+    waiting.delete(card.id);
+    if (!twin) closeCall(card);
+    else if (isClosed(card)) card.replaceWith(twin);
+  }
+  list.append(...waiting.values());
+}
+
+/** Its fields and buttons can still take the focus, so that Tab and Enter do not reach the next call instead. */
+function closeCall(card) {
+  if (isClosed(card)) return;
+  card.style.minHeight = card.getBoundingClientRect().height + 'px';
+  card.classList.add('closed');
+  card.querySelector('.badge').textContent = 'no longer waits';
+  for (const field of card.querySelectorAll('input')) field.readOnly = true;
+  for (const button of card.querySelectorAll('.control button')) {
+    button.style.width = button.getBoundingClientRect().width + 'px';
+    Object.assign(button, { textContent: 'Closed', ariaDisabled: 'true' });
   }
 }
 

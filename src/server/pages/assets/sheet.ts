@@ -1,3 +1,5 @@
+import { HOLD_MS } from './holds.ts';
+
 /** A status's name is a class that sets `--tone`, which badges, plots and the timeline's dots take. */
 export const SHEET = /* css */ `
 :root {
@@ -81,9 +83,25 @@ button, .button { display: inline-block; padding-inline: 1rem; font-weight: 600;
 button:hover, .button:hover { border-color: var(--quiet); text-decoration: none; }
 .primary { border-color: var(--accent); background: var(--accent); color: var(--on-accent); }
 .danger { color: var(--alert); }
+
+.control { position: relative; display: inline-flex; }
+p + .control { margin-left: auto; }
+.control :disabled, .control [aria-disabled] { border: 1px dashed var(--quiet); background: var(--well); color: var(--quiet); opacity: .6; cursor: not-allowed; }
+.closed { --tone: var(--quiet); background: var(--page); color: var(--quiet); }
+.closed .badge { --tone: var(--quiet); }
+.closed button { padding-inline: 0; }
+/* Until the script runs, if it ever does, a shield covers each new button. A click on it gives it the focus, which shows the notice. */
+.shield { position: absolute; inset: -2px; outline: 0; background: var(--card); opacity: .7; scale: 0; cursor: not-allowed; animation: shield ${HOLD_MS}ms; }
+@keyframes shield { from, to { scale: 1; } }
+.scripted .shield, details:not([open]) .shield { display: none; }
+#ignored { position: fixed; inset: .5rem var(--gutter) auto; z-index: 1; display: none; border-color: var(--tone); font-weight: 600; }
+#ignored.shown, body:has(.shield:focus) #ignored { display: block; }
+#standing, #calls { display: grid; align-content: start; gap: 1rem; }
+#calls:empty { display: none; }
+
 .filters { display: grid; align-items: end; grid-template-columns: 3fr 2fr; gap: .75rem 2.5rem; }
 .pager { display: flex; justify-content: end; gap: .5rem; }
-.actions { display: flex; flex-wrap: wrap; gap: .5rem; }
+.actions { display: flex; flex-wrap: wrap; align-items: start; gap: .5rem; }
 .actions [open] { flex-basis: 100%; }
 .actions details form { margin-top: .5rem; }
 .switch { display: flex; padding: .1875rem; border-radius: .625rem; background: var(--line); }

@@ -3,10 +3,12 @@ import { type Backlog, type Forecast, MODES, type Range } from '../../../run/bac
 import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import type { Status } from '../../../run/run.ts';
 import type { View } from '../layout.ts';
+import { control, foldedForm } from '../parts/control.ts';
 import { time } from '../parts/figures.ts';
 import { brief, type Markup } from '../parts/text.ts';
 import { badge, empty, table, totals } from '../parts/widgets.ts';
 import { backlogPath, withQuery } from '../paths.ts';
+import { backlogAsSeen, redisTime } from '../seen.ts';
 
 const REFRESH_MS = 2000;
 
@@ -42,6 +44,7 @@ export const backlogsView: View = async (fleet) => {
 };
 
 export const backlogView: View = async (fleet, request) => {
+  const drawnAt = await redisTime(fleet);
   const backlog = await fleet.backlogs.get(request.params.name as string);
   const { name, agent, model, mode, rows, timeLeftMs, projectedUsd, forecast } = backlog;
   const workers = (await fleet.status()).agents.find((status) => status.agent === agent)?.workers;
@@ -49,6 +52,7 @@ export const backlogView: View = async (fleet, request) => {
     title: name,
     refreshMs: REFRESH_MS,
     body: html`
+      <div id="standing" data-parts>
       <header id="heading" class="row">
         <h1>${name}</h1>${standing(backlog)}
         <p class="quiet end"><a href="${withQuery('/runs', { agent })}">${agent}</a>${model && html` · ${brief(model)}`} · ${mode} mode · started ${time(backlog.createdAt)}</p>
@@ -71,7 +75,8 @@ export const backlogView: View = async (fleet, request) => {
         Projected: projectedUsd === null ? '–' : dollars(projectedUsd),
         'Batches sent': number(backlog.batches),
       })}
-      ${actions(backlog)}
+      </div>
+      ${actions(backlog, drawnAt)}
       ${forecast && forecastTable(forecast)}`,
   };
 };
@@ -98,26 +103,25 @@ function notices({ status, agent, message, remark, projectedUsd, maxUsd }: Backl
   ].flatMap((text) => (text ? [html`<p class="notice waiting">${brief(text)}</p>`] : []));
 }
 
-/** Nothing in a form changes as rows end, so that a refresh leaves alone what is being typed. */
-function actions({ name, status, rows, maxUsd }: Backlog): Markup {
-  const path = backlogPath(name);
-  const button = (action: string, label: string): Markup =>
-    html`<form id="${action}" method="post" action="${path}/${action}"><button>${label}</button></form>`;
-  const form = (id: string, action: string, title: string, fields: Markup): Markup =>
-    html`<details id="${id}" name="action"><summary class="button">${title}</summary>
-      <form class="card fields" method="post" action="${path}/${action}">${fields}</form></details>`;
+function actions(backlog: Backlog, drawnAt: string): Markup {
+  const { name, status, rows, maxUsd } = backlog;
+  const path = (action: string, query = {}): string =>
+    withQuery(`${backlogPath(name)}/${action}`, { seen: backlogAsSeen(backlog), ...query });
+  const button = (action: string, label: string, applies: boolean): Markup =>
+    html`<form id="${action}" method="post" action="${path(action)}">${control(label, { disabled: !applies })}</form>`;
   const cap = html`<label>New cap in dollars, what is spent included<input name="maxUsd" type="number" min="0" step="any" placeholder="${maxUsd}" required></label>
-    <button class="primary">Set the cap and go on</button>`;
-  const cancel = html`<p>A cancelled backlog cannot go on. It can still be exported.</p><button class="danger end">Cancel the backlog</button>`;
-  const remove = html`<p>This deletes its rows and their answers.</p><button class="danger end">Remove the backlog</button>`;
+    ${control('Set the cap and go on', { style: 'primary' })}`;
+  const cancel = html`<p>A cancelled backlog cannot go on. It can still be exported.</p>${control('Cancel the backlog', { style: 'danger' })}`;
+  const remove = html`<p>This deletes its rows and their answers.</p>${control('Remove the backlog', { style: 'danger' })}`;
+  const redrive = html`<p>This redrives the rows that had failed by ${time(drawnAt, 'clock')}, and the backlog goes on.</p>${control('Redrive failed rows', { style: 'primary' })}`;
   const open = status === 'running' || status === 'waiting' || status === 'paused';
 
   return html`<div id="actions" class="actions" data-parts>
-    ${status === 'running' && button('pause', 'Pause')}
-    ${status === 'paused' && button('resume', 'Resume')}
-    ${rows.failed > 0 && status !== 'cancelled' && button('redrive', 'Redrive failed rows')}
-    ${open && form('cap', 'resume', 'Change the cap…', cap)}
-    ${open ? form('cancel', 'cancel', 'Cancel…', cancel) : form('remove', 'remove', 'Remove…', remove)}
+    ${button('pause', 'Pause', status === 'running')}
+    ${button('resume', 'Resume', status === 'paused')}
+    ${open && foldedForm('cap', 'Change the cap…', path('resume'), cap)}
+    ${open ? foldedForm('cancel', 'Cancel…', path('cancel'), cancel) : foldedForm('remove', 'Remove…', path('remove'), remove)}
+    ${rows.failed > 0 && status !== 'cancelled' && foldedForm('redrive', 'Redrive…', path('redrive', { failedBy: drawnAt }), redrive)}
   </div>`;
 }
 

@@ -2,6 +2,7 @@ import { html } from 'hono/html';
 import { number } from '../../../run/figures.ts';
 import type { DeadLetterGroup } from '../../../store/dead-letters.ts';
 import type { View } from '../layout.ts';
+import { control } from '../parts/control.ts';
 import { time } from '../parts/figures.ts';
 import { brief, type Markup } from '../parts/text.ts';
 import { badge, empty, runLink } from '../parts/widgets.ts';
@@ -18,14 +19,14 @@ export const deadLettersView: View = async (fleet) => {
 };
 
 function groupCard({ agent, reason, count, firstSeen, lastSeen, sample }: DeadLetterGroup): Markup {
-  // The limit keeps the button to its word when more have failed since the page was drawn.
-  const redrive = withQuery('/dead-letters/redrive', { agent, reason, limit: count });
+  // The time keeps the button to its word when more have failed since the page was drawn.
+  const redrive = withQuery('/dead-letters/redrive', { agent, reason, limit: count, failedBy: lastSeen });
   const runs = withQuery('/runs', { agent, status: 'failed', reason });
   return html`<article class="card flagged failed stack">
     <header class="row">
       <h2><code>${reason}</code></h2>${badge('failed', number(count))}
       <p class="quiet">${agent === '-' ? 'no agent' : agent} · first ${time(firstSeen)} · last ${time(lastSeen)}</p>
-      <form class="end" method="post" action="${redrive}"><button class="primary">Redrive ${number(count)}</button></form>
+      <form class="end" method="post" action="${redrive}">${control(`Redrive ${number(count)}`, { style: 'primary' })}</form>
     </header>
     <pre>${brief(sample.message, 2000)}</pre>
     ${

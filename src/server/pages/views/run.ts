@@ -1,15 +1,16 @@
 import type { RequestHandler } from 'express';
-import { html } from 'hono/html';
+import { html, raw } from 'hono/html';
 import { z } from 'zod';
 import type { Fleet } from '../../../client/fleet.ts';
-import type { Timeline } from '../../../client/timeline.ts';
 import { backlogOfRun } from '../../../run/backlog.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import { fingerprint } from '../../../run/json.ts';
 import { allInputTokens, hasEnded, type Run } from '../../../run/run.ts';
+import { inTurn } from '../in-turn.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
+import { control, foldedForm } from '../parts/control.ts';
 import { decisionCard, nameField } from '../parts/decision.ts';
 import { time } from '../parts/figures.ts';
 import { excerpt, type Markup, name } from '../parts/text.ts';
@@ -17,13 +18,13 @@ import { eventEntry, openEntry } from '../parts/timeline.ts';
 import { treeSection } from '../parts/tree.ts';
 import { pager, runLink, standing, totals } from '../parts/widgets.ts';
 import { backlogPath, runPath, withQuery } from '../paths.ts';
+import { type DrawnEvents, drawEvents } from '../run-events.ts';
 
-const EVENTS_A_PAGE = 50;
+/** Indenting can make deep JSON a hundred times as long. */
+const MOST_INDENTED_CHARS = 100_000;
 
 const eventId = z.coerce.number().int().min(-1).optional();
 const querySchema = z.object({ after: eventId, before: eventId, seen: z.string().optional() });
-
-type TimelinePage = Timeline & { isLatest: boolean };
 
 export const runView: View = async (fleet, request) => {
   const { seen, ...place } = readFields(querySchema, request.query);
@@ -32,13 +33,19 @@ export const runView: View = async (fleet, request) => {
   // Read before the timeline, so that a change between the two is fetched again rather than missed.
   const version = fingerprint(tree);
   if (seen === version) return 'unchanged';
-  const timeline = await readPage(fleet, run.id, place);
+  const timeline = await inTurn(fleet, () =>
+    drawEvents(fleet.store, run.id, place, {
+      event: (event) => eventEntry(event, eventPath(run, event.id)),
+      open: (step) => openEntry(step, eventPath(run, 'open')),
+    }),
+  );
 
   return {
     title: run.id,
     refreshMs: hasEnded(run) ? 5000 : 1000,
     version,
     body: html`
+      <div id="standing" data-parts>
       <header id="heading" class="row">
         <h1 class="id">${name(run.id)}</h1>${standing(run)}
         <p class="quiet end"><a href="${withQuery('/runs', { agent: run.agent })}">${run.agent}</a>${run.group ? ` · group ${run.group}` : ''}${run.parentId && html` · sub-agent of ${runLink(run.parentId)}`} · created ${time(run.createdAt)}</p>
@@ -46,30 +53,27 @@ export const runView: View = async (fleet, request) => {
       ${figuresOf(run)}
       ${run.reason === 'budget' && capNotice(run)}
       ${outcome(run)}
-      ${run.pending.map((call) => decisionCard(run, call))}
+      </div>
       ${actions(run)}
+      <div id="calls" data-parts>${run.pending.map((call) => decisionCard(run, call))}</div>
       ${treeSection(tree)}
       ${entries(run, timeline)}`,
   };
 };
 
-/** By default the timeline's end, which then follows the run. */
-async function readPage(fleet: Fleet, id: string, place: { after?: number; before?: number }): Promise<TimelinePage> {
-  if (place.after !== undefined || place.before !== undefined) {
-    const { events } = await fleet.timeline(id, { ...place, limit: EVENTS_A_PAGE });
-    const hasRunOut = events.length < (place.after === undefined ? 1 : EVENTS_A_PAGE);
-    if (!hasRunOut) return { events, open: null, isLatest: false };
-  }
-  return { ...(await fleet.timeline(id, { limit: EVENTS_A_PAGE })), isLatest: true };
-}
-
 /** One event with nothing cut. `open` is the step under way, and `run` the run itself. */
 export function sendEvent(fleet: Fleet): RequestHandler {
   return async (request, response) => {
     const { id, event } = request.params as { id: string; event: string };
-    const whole = event === 'run' ? await fleet.get(id) : await findEvent(fleet, id, event);
-    if (!whole) throw new StepherdError('not_found', 'The run has no such event: reload its page.');
-    response.type('json').send(JSON.stringify(whole, null, 2));
+    const run = await fleet.get(id);
+    const json = await inTurn(fleet, async () => {
+      const whole = event === 'run' ? run : await findEvent(fleet, id, event);
+      if (!whole) throw new StepherdError('not_found', 'The run has no such event: reload its page.');
+      const compact = JSON.stringify(whole);
+      // As bytes, it waits for a slow reader outside the heap.
+      return Buffer.from(compact.length > MOST_INDENTED_CHARS ? compact : JSON.stringify(whole, null, 2));
+    });
+    response.type('json').send(json);
   };
 }
 
@@ -121,25 +125,24 @@ function outcome(run: Run): Markup | false {
 }
 
 function actions(run: Run): Markup {
-  const action = (path: string, title: string, fields: Markup): Markup =>
-    html`<details id="${path}" name="action"><summary class="button">${title}</summary>
-      <form class="card fields" method="post" action="${runPath(run.id)}/${path}">${fields}</form></details>`;
+  const form = (action: string, title: string, fields: Markup, query = {}): Markup =>
+    foldedForm(action, title, withQuery(`${runPath(run.id)}/${action}`, query), fields);
   const redrive = html`<label>New limit, in dollars<input name="maxUsd" type="number" min="0" step="any" placeholder="Unchanged"></label>
     <label class="wide">Begin<select name="restart"><option value="false">at the step that failed</option><option value="true">again from the goal</option></select></label>
-    <button class="primary">Redrive the run</button>`;
+    ${control('Redrive the run', { style: 'primary' })}`;
   const send = html`<label class="wide">Message to the agent<textarea name="text" rows="2" required></textarea></label>
-    <button class="primary">Send</button>`;
+    ${control('Send', { style: 'primary' })}`;
   const cancel = html`${nameField()}<label class="wide">Reason<input name="reason" maxlength="10000"></label>
-    <button class="danger">Cancel the run</button>`;
+    ${control('Cancel the run', { style: 'danger' })}`;
 
   return html`<div id="actions" class="actions" data-parts>
-    ${run.status === 'failed' && action('redrive', 'Redrive…', redrive)}
-    ${action('send', 'Follow up…', send)}
-    ${!hasEnded(run) && action('cancel', 'Cancel…', cancel)}
+    ${form('send', 'Follow up…', send, { messageId: crypto.randomUUID() })}
+    ${run.status === 'failed' && form('redrive', 'Redrive…', redrive, { seen: run.updatedAt })}
+    ${!hasEnded(run) && form('cancel', 'Cancel…', cancel)}
   </div>`;
 }
 
-function entries(run: Run, { events, open, isLatest }: TimelinePage): Markup {
+function entries(run: Run, { events, open, isLatest }: DrawnEvents): Markup {
   const [first, last] = [events[0]?.id ?? 0, events.at(-1)?.id];
   const page = (place = {}): string => withQuery(runPath(run.id), place);
   return html`
@@ -153,7 +156,7 @@ function entries(run: Run, { events, open, isLatest }: TimelinePage): Markup {
       })}
     </header>
     <ol id="timeline" class="timeline" data-parts>
-      ${events.map((event) => eventEntry(event, eventPath(run, event.id)))}
-      ${open && openEntry(open, eventPath(run, 'open'))}
+      ${events.map((event) => raw(event.html))}
+      ${open && raw(open)}
     </ol>`;
 }
