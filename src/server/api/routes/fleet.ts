@@ -38,6 +38,7 @@ const statusSchema = z
         startedAt: timeSchema,
         agents: z.array(servedSchema),
         dailyUsd: z.number().optional(),
+        format: z.int().optional().describe('The storage format that it writes. Missing on a worker of format 1.'),
       }),
     ),
     holds: z.array(z.object({ model: z.string(), until: timeSchema, cause: z.string() })),
