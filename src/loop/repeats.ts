@@ -1,7 +1,7 @@
 /**
- * Finds loops. A step's print is the hash of its calls, then the hash of what the model saw of them, and then, if that
- * held fresh ids or times, its hash without them. A loop is a stretch of prints that repeats with a period of one to
- * five steps, and a "time" is one round of it.
+ * Finds loops. A step's print is the hash of its calls, then the hash of what the model saw of them, and then, if a
+ * recent step made the same calls, that hash without fresh ids and times. A loop is a stretch of prints that repeats
+ * with a period of one to five steps, and a "time" is one round of it.
  */
 import { type Content, type ToolUse, textsOf } from '../run/content.ts';
 import type { CallOutcome } from '../run/journal.ts';
@@ -33,34 +33,35 @@ export function foreseeRepeats(calls: ToolUse[], prints: string[]): Repeat[] {
 export function findRepeat(answered: { use: ToolUse; outcome: CallOutcome }[], prints: string[]): Repeat {
   const calls = answered.map(({ use }) => hashCall(use));
   const seen = answered.map(({ outcome: { error, shown = '' } }) => (error ? error.code + error.message : shown));
-  const quiet = seen.map(quieten);
   const hashSeen = (contents: Content[]): string =>
     hashAll(contents.map((content, index) => calls[index] + fingerprint(content)));
-  const isNoisy = quiet.some((content, index) => content !== seen[index]);
-  return repeatOf(hashAll(calls) + hashSeen(seen) + (isNoisy ? hashSeen(quiet) : ''), prints);
+  const callsHash = hashAll(calls);
+  // Looking for noise costs more than the rest, and most steps make new calls.
+  const isAgain = prints.slice(-LONGEST_CYCLE).some((print) => print.startsWith(callsHash));
+  return repeatOf(callsHash + hashSeen(seen) + (isAgain ? hashSeen(seen.map(quieten)) : ''), prints);
 }
 
 /** The prints to keep: none from before the longest stretch that could still become a loop. */
 export function remember(prints: string[], print: string): string[] {
   const all = [...prints, print];
-  const longest = Math.max(
-    ...[...stretches(all.map(exactly)), ...stretches(all.map(roughly))].map(({ length }) => length),
-  );
-  return all.slice(-longest);
+  return all.slice(-Math.max(...stretches(all, isAlike).map(({ length }) => length)));
 }
 
 function repeatOf(print: string, prints: string[]): Repeat {
   const all = [...prints, print];
-  return { time: countTimes(all.map(exactly)), timeAlike: countTimes(all.map(roughly)), print };
+  return { time: countTimes(all, isExact), timeAlike: countTimes(all, isAlike), print };
 }
 
-function exactly(print: string): string {
-  return print.slice(0, 2 * HASH_CHARS);
-}
+type Match = (earlier: string, later: string) => boolean;
 
-function roughly(print: string): string {
-  return print.slice(0, HASH_CHARS) + print.slice(-HASH_CHARS);
-}
+const isExact: Match = (earlier, later) => later.startsWith(earlier.slice(0, 2 * HASH_CHARS));
+
+/** A loop's first round has no third hash, and is taken to be like the second. */
+const isAlike: Match = (earlier, later) =>
+  isExact(earlier, later) ||
+  (later.length > 2 * HASH_CHARS &&
+    later.startsWith(earlier.slice(0, HASH_CHARS)) &&
+    later.endsWith(earlier.slice(2 * HASH_CHARS)));
 
 /** The bytes of images and documents are left as they are. */
 function quieten(content: Content): Content {
@@ -70,15 +71,16 @@ function quieten(content: Content): Content {
   );
 }
 
-function countTimes(prints: string[]): number {
-  return Math.max(...stretches(prints).map(({ period, length }) => Math.ceil(length / period)));
+function countTimes(prints: string[], match: Match): number {
+  return Math.max(...stretches(prints, match).map(({ period, length }) => Math.ceil(length / period)));
 }
 
 /** For each period, the length of the latest stretch that repeats with it. */
-function stretches(prints: string[]): { period: number; length: number }[] {
+function stretches(prints: string[], match: Match): { period: number; length: number }[] {
   return PERIODS.map((period) => {
     let length = period;
-    while (length < prints.length && prints.at(-1 - length) === prints.at(-1 - length + period)) length += 1;
+    const back = (steps: number): string => prints.at(-1 - steps) as string;
+    while (length < prints.length && match(back(length), back(length - period))) length += 1;
     return { period, length };
   });
 }

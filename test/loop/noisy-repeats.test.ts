@@ -117,8 +117,9 @@ test.each(['Nothing new.', 'Nothing since 2030-01-31T09:00:00Z.'])(
     const use = { name: 'look', input: { n: 0 } };
     const counts = {};
     watchForRepeats([use], { counts }, false).count([{ use, outcome: { shown: result } }]);
-    const older = counts.prints[0].slice(0, 22);
+    const older = counts.prints[0];
 
+    expect(older).toHaveLength(22);
     expect(story(() => result)).toBe('..WRR');
     expect(story(() => result, { prints: [older, older] })).toBe('WRR');
   },
