@@ -1,6 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { nextTick } from '../../src/store/next-tick.ts';
 import { seeded } from '../support/dice.ts';
+import { agentWith, fleetOf } from '../support/fleet.ts';
+import { DONE } from './setup.ts';
 
 const HOUR_MS = 3_600_000;
 const at = (time) => Date.parse(`2027-${time}Z`);
@@ -44,4 +46,30 @@ test.each([
     for (const askedAt of [change - 1, change, ...moments])
       expect(nextTick(cron, 'America/New_York', askedAt)).toBe((Math.floor(askedAt / everyMs) + 1) * everyMs);
   }
+});
+
+/** A fleet whose schedule is at 01:30 in New York, on the night of 2040 when that hour comes twice. */
+async function onTheLongNight(startAt) {
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.parse(`2040-11-04T${startAt}Z`), shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const schedules = [{ cron: '30 1 * * *', timeZone: 'America/New_York', goal: 'Nightly' }];
+  const fleet = await fleetOf({ agents: [agentWith([], { schedules })], script: [DONE] });
+  return { fleet, nextAt: async () => (await fleet.status()).schedules[0].nextAt };
+}
+
+test("a tick that is taken late, after the clocks have gone back, is followed by the next night's", async () => {
+  const { fleet, nextAt } = await onTheLongNight('05:00');
+  expect(await nextAt()).toBe('2040-11-04T05:30:00.000Z');
+  await fleet.workers[0].close();
+  vi.setSystemTime(Date.parse('2040-11-04T06:10Z'));
+  await fleet.startWorker();
+
+  await expect.poll(async () => (await fleet.list()).items).toHaveLength(1);
+  expect(await nextAt()).toBe('2040-11-05T06:30:00.000Z');
+});
+
+test('a schedule that is installed in the repeated hour waits for the next night', async () => {
+  const { nextAt } = await onTheLongNight('06:10');
+
+  expect(await nextAt()).toBe('2040-11-05T06:30:00.000Z');
 });
