@@ -10,9 +10,9 @@ const STUCK_AFTER_MS = 90_000;
 const PROGRESS_EVERY_MS = 15_000;
 
 /** Works through `steps` steps under `faults` faults, lets the fleet finish, and checks what it did. */
-export async function runCampaign({ seed, steps, faults, kinds, fence }) {
+export async function runCampaign({ seed, steps, faults, kinds, fence, confirm }) {
   const started = Date.now();
-  const world = await openWorld({ seed, fence });
+  const world = await openWorld({ seed, fence, confirm });
   const injected = Object.fromEntries(Object.keys(kinds).map((kind) => [kind, 0]));
   const running = new Set();
   const progress = setInterval(() => {

@@ -20,6 +20,16 @@ test('under every kind of fault, nothing is lost and nothing is doubled', { time
   expect(output).toContain('Seed 1 passed');
 });
 
+test('with no waits for the replica, the checks catch what an abrupt fail-over loses', {
+  timeout: LIMIT_MS,
+}, async () => {
+  const { code, output } = await chaos('--seed 1 --steps 300 --faults 1 --only redis-abrupt-fail-over --no-confirm');
+
+  expect(output).toContain('FAILED  no accepted goal was lost');
+  expect(output).toContain('FAILED  each accepted message reached its run');
+  expect(code).toBe(1);
+});
+
 test('with the fence off, the checks catch a step that is committed twice', { timeout: LIMIT_MS }, async () => {
   const { code, output } = await chaos('--seed 1 --steps 300 --faults 2 --only freeze-before-commit --no-fence');
 

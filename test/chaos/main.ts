@@ -1,7 +1,7 @@
 // npm run chaos -- --seed N. The method is in docs/chaos.md.
 import { InvalidArgumentError, Option, program } from 'commander';
 import { runCampaign } from './campaign.ts';
-import { ABRUPT_FAIL_OVER, FAULTS } from './faults/faults.ts';
+import { FAULTS } from './faults/faults.ts';
 import { printReport } from './report.ts';
 
 function count(text) {
@@ -16,18 +16,14 @@ program
   .option('--faults <n>', 'the fewest faults to inject; each kind comes at least once', count, 500)
   .addOption(new Option('--only <kinds...>', 'inject no other kinds').choices(Object.keys(FAULTS)))
   .option('--no-fence', 'let a worker write to a run that it has lost, which the checks must catch')
-  .addOption(new Option('--abrupt', 'report what is lost in fail-overs to a replica that is behind').conflicts('only'))
+  .option('--no-confirm', 'let nothing wait for the replica, which the checks must catch')
   .parse();
 
 // Exiting is what ends the Redis servers and the workers.
 for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => process.exit(130));
 
-const { only = Object.keys(FAULTS), abrupt, ...options } = program.opts();
-if (abrupt && program.getOptionValueSource('steps') === 'default') options.steps = 10_000;
-if (abrupt && program.getOptionValueSource('faults') === 'default') options.faults = 5;
-const kinds = abrupt ? ABRUPT_FAIL_OVER : Object.fromEntries(only.map((kind) => [kind, FAULTS[kind]]));
+const { only = Object.keys(FAULTS), ...options } = program.opts();
+const kinds = Object.fromEntries(only.map((kind) => [kind, FAULTS[kind]]));
 
 const report = await runCampaign({ ...options, kinds });
-const passed = printReport(report);
-if (abrupt) console.log('Redis dropped writes that it had acknowledged: each violation above is what that cost.');
-process.exit(passed || abrupt ? 0 : 1);
+process.exit(printReport(report) ? 0 : 1);

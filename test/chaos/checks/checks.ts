@@ -4,10 +4,12 @@ import { EFFECT_CHECKS } from './effects.ts';
 import { leftOvers } from './left-overs.ts';
 import { LONG_RUN_CHECKS } from './long-runs.ts';
 import { MONEY_CHECKS } from './money.ts';
+import { PROMISE_CHECKS } from './promises.ts';
 import { RUN_CHECKS } from './runs.ts';
 
 /** Each takes the evidence, and gives what breaks it. */
 const CHECKS = {
+  ...PROMISE_CHECKS,
   ...RUN_CHECKS,
   ...LONG_RUN_CHECKS,
   ...EFFECT_CHECKS,

@@ -1,6 +1,14 @@
 import { effectOf } from '../worker/ledger.mjs';
+import { RELAYS, stepsWith } from '../world/plans.ts';
+import { mayStillWrite } from './runs.ts';
 
-const READS = new Set(['look', 'legacy', 'nap', 'deputy']);
+const READS = new Set(['look', 'legacy', 'nap', 'ping', 'deputy', ...RELAYS]);
+
+/** The moves whose write needs nobody's leave, and the tool of each. */
+const PLANNED = {
+  ...{ charge: 'charge', chargeAndReset: 'charge', pay: 'pay', payInDoubt: 'pay', payAndEndTurn: 'pay' },
+  ...{ wire: 'wire', stampTwice: 'stamp', send: 'send', post: 'post' },
+};
 
 export const EFFECT_CHECKS = {
   'no once effect happened twice': ({ ledger }) => repeated(ledger.read('once').map(({ effect }) => effect)),
@@ -26,8 +34,19 @@ export const EFFECT_CHECKS = {
 
   'the model was told of every once or keyed effect': ({ runs, ledger }) => {
     const told = new Set(writesTold(runs));
-    return ledger.read('keyed', 'once').flatMap(({ effect }) => (told.has(effect) ? [] : effect));
+    const cutOff = new Set(runs.filter(mayStillWrite).flatMap(({ calls }) => calls.map(({ callId }) => callId)));
+    return ledger
+      .read('keyed', 'once')
+      .flatMap(({ effect, callId }) => (told.has(effect) || cutOff.has(callId) ? [] : effect));
   },
+
+  'no planned write was skipped': ({ runs, ledger }) =>
+    runs
+      .filter(({ plan, status }) => plan && status === 'completed')
+      .flatMap(({ id, plan }) =>
+        Object.entries(PLANNED).flatMap(([move, tool]) => stepsWith(move, plan).map((n) => effectOf(id, tool, { n }))),
+      )
+      .filter((effect) => !ledger.hasHappened(effect)),
 };
 
 function writesTold(runs) {

@@ -6,7 +6,8 @@ export const LONG_RUN_CHECKS = {
     const payers = ledger.read('once').flatMap(({ by }) => by ?? []);
     return compare(runs, ({ name, plan, childRuns, calls }) => {
       const names = stepsWith('delegate', plan).flatMap((n) => childGoals(name, n).map((goal) => readGoal(goal).name));
-      const found = childRuns.map((child) => ({
+      const deputies = childRuns.filter((child) => /^sign/.test(child.plan.at(-1)));
+      const found = deputies.map((child) => ({
         name: child.name,
         payments: payers.filter((by) => by === child.name).length + child.calls.filter(isOutdated).length,
         answers: calls.filter(({ childId }) => childId === child.id).map(({ result }) => result),

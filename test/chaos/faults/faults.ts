@@ -1,16 +1,22 @@
 import { MODEL_FAULTS } from './model.ts';
 import { PROCESS_FAULTS } from './processes.ts';
+import { PRODUCER_FAULTS } from './producers.ts';
 import { REDIS_FAULTS } from './redis.ts';
 import { TOOL_FAULTS } from './tools.ts';
 import { WEBHOOK_FAULTS } from './webhooks.ts';
-
-export { ABRUPT_FAIL_OVER } from './redis.ts';
 
 /**
  * By kind. `inject(world, dice)` resolves when the fault is over, with `false` if it missed and must be tried again.
  * `share` is how often it comes. Faults overlap, but for those of one `lane`.
  */
-export const FAULTS = { ...PROCESS_FAULTS, ...REDIS_FAULTS, ...MODEL_FAULTS, ...TOOL_FAULTS, ...WEBHOOK_FAULTS };
+export const FAULTS = {
+  ...PROCESS_FAULTS,
+  ...REDIS_FAULTS,
+  ...MODEL_FAULTS,
+  ...TOOL_FAULTS,
+  ...PRODUCER_FAULTS,
+  ...WEBHOOK_FAULTS,
+};
 
 const MOST_AT_ONCE = 5;
 

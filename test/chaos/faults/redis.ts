@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PATIENT_SENTINEL_MS } from '../world/world.ts';
+import { prepareRequests } from './producers.ts';
 
 const REPLICA_BEHIND_MS = 500;
 
@@ -7,10 +8,7 @@ export const REDIS_FAULTS = {
   'redis-killed': { share: 1, lane: 'redis', inject: killAndRestart },
   'redis-fail-over': { share: 1, lane: 'redis', inject: (world) => failOver(world, () => world.redis.failOver()) },
   'redis-full': { share: 2, lane: 'redis', inject: fillAndFree },
-};
-
-export const ABRUPT_FAIL_OVER = {
-  'redis-abrupt-fail-over': { share: 1, lane: 'redis', inject: (world) => failOver(world, () => abruptly(world)) },
+  'redis-abrupt-fail-over': { share: 2, lane: 'redis', inject: failOverAbruptly },
 };
 
 async function killAndRestart(world) {
@@ -36,12 +34,20 @@ async function failOver(world, switchOver) {
   await whole(world);
 }
 
-/** On loopback a replica is hardly ever behind, so its link is cut for a moment first. */
-async function abruptly({ redis }) {
+async function failOverAbruptly(world) {
+  const request = await prepareRequests(world);
+  let answered;
+  await failOver(world, () => abruptly(world, () => (answered = request())));
+  await answered;
+}
+
+/** On loopback a replica is hardly ever behind, so its link is cut first. All that comes `meanwhile` is lost. */
+async function abruptly({ redis }, meanwhile) {
   const primary = await redis.primary();
   const replica = redis.nodes.find((node) => node !== primary);
   replica.signal('SIGSTOP');
   await primary.admin.client('KILL', 'TYPE', 'replica');
+  meanwhile();
   await sleep(REPLICA_BEHIND_MS);
   await primary.stop();
   replica.signal('SIGCONT');
@@ -59,7 +65,7 @@ async function fillAndFree({ redis, until }) {
 }
 
 /** Until the replica follows the primary again, and both have a log to restart from. */
-async function whole({ redis, until }) {
+async function whole({ redis, until, peek }) {
   const replica = async () => {
     const primary = await redis.primary();
     return redis.nodes.find((node) => node !== primary).info('master_link_status');
@@ -67,6 +73,9 @@ async function whole({ redis, until }) {
   await until(
     async () => /state=online/.test(await (await redis.primary()).info('slave0')) && (await replica()) === 'up',
   );
+  // On a slow machine the fleet may have given the replica up, and each process takes a second to see it again.
+  await until(async () => (await peek((connection, key) => connection.get(key('replica')))) === 'online');
+  await sleep(1000);
   for (const { admin } of redis.nodes)
     await until(async () => !/aof_rewrite_(in_progress|scheduled):1/.test(await admin.info('persistence')));
 }

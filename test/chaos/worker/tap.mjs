@@ -12,7 +12,6 @@ export const WRITES = {
   intent: ({ lua }, args) => lua.includes("return { 'go'") && args.length > 6,
   outcome: ({ lua }) => lua.includes("if happened == '1' then"),
   commit: ({ lua }) => lua.includes("return 'committed'"),
-  'delayed-job': ({ name }) => name.startsWith('addDelayedJob'),
   'job-done': ({ name }) => name.startsWith('moveToFinished'),
 };
 

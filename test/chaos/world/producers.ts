@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { drawPlan, goalOf, workOf } from './plans.ts';
+import { drawPlan, goalOf, RARE_MOVES, workOf } from './plans.ts';
+import { enqueue } from './requests.ts';
 
 const [MOST_QUEUED, BATCH] = [120, 40];
 /** Past the planned steps, just enough for the last faults to find some. */
@@ -12,8 +13,8 @@ export async function produceGoals(world, steps, storm) {
   const dice = world.dice(1);
   let stormy = true;
   storm.then(() => (stormy = false));
-  // So that even the shortest campaign has all three.
-  await enqueue(world, 'all-three', ['delegate', 'overflow', 'nap']);
+  // So that even the shortest campaign has each.
+  await enqueue(world, 'rare-moves', RARE_MOVES);
   let planned = [...world.accepted.values()].reduce((sum, { plan }) => sum + workOf(plan), 0);
 
   for (let count = 0; planned < steps || stormy; ) {
@@ -23,12 +24,6 @@ export async function produceGoals(world, steps, storm) {
     await Promise.all(plans.map((plan) => enqueue(world, `goal-${count++}`, plan)));
     for (const plan of plans) planned += workOf(plan);
   }
-}
-
-/** As a careful producer does: the same id again, until the fleet says yes. */
-export async function enqueue(world, id, plan) {
-  await world.until(() => world.fleet.enqueue({ agent: 'clerk', id, goal: goalOf(id, plan) }), 200);
-  world.accepted.set(id, { name: id, plan });
 }
 
 /** A backlog whose cap is too low, and an owner who raises it only once it is spent. */

@@ -26,7 +26,7 @@ const WORKER_OPTIONS = {
 };
 
 /** A fleet, and all that surrounds it. */
-export async function openWorld({ seed, fence }) {
+export async function openWorld({ seed, fence, confirm }) {
   const folder = mkdtempSync(join(tmpdir(), 'chaos-'));
   const ledger = new Ledger(folder);
   // Redis then writes its log before it answers, and a killed process loses nothing that it has written.
@@ -37,15 +37,18 @@ export async function openWorld({ seed, fence }) {
     startReceiver(),
     bundleWorker(folder),
   ]);
-  const options = { ...WORKER_OPTIONS, redisUrl: redis.url, baseUrl: model.claude.url, webhook: receiver.webhook };
+  const place = { redisUrl: redis.url, confirmIntents: confirm };
+  const options = { ...WORKER_OPTIONS, ...place, baseUrl: model.claude.url, webhook: receiver.webhook };
   const workers = new Workers({ folder, fence, options });
-  const fleet = await connect({ redisUrl: redis.url, logger: pino({ level: 'silent' }) });
+  const fleet = await connect({ ...place, logger: pino({ level: 'silent' }) });
 
   const world = {
     ...{ redis, model, receiver, workers, fleet, ledger },
     isOpen: true,
     /** The plan of each goal that the fleet has accepted, by its run's id. */
     accepted: new Map(),
+    /** The decisions that the fleet has accepted. */
+    decided: [],
     /** Each user of chance has its own dice, so that timing does not change what the others throw. */
     dice: (user) => dice((((seed * 7919 + user) * 104_729) % 2_147_483_646) + 1),
 
@@ -77,6 +80,10 @@ export async function openWorld({ seed, fence }) {
       rmSync(folder, { recursive: true, force: true });
     },
   };
-  await world.until(() => workers.areAllUp());
+  await world.until(() => {
+    const dead = workers.all.find(({ exit }) => exit);
+    if (dead) throw new Error(`A worker could not start: ${dead.stderr}`);
+    return workers.areAllUp();
+  });
   return world;
 }
