@@ -2,6 +2,7 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { callTool, callTools, fail, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
+import { ASSETS } from '../../src/server/pages/assets/assets.ts';
 import { HOLD_MS } from '../../src/server/pages/assets/holds.ts';
 import { agentWith, fleetOf, gate, spyTool } from '../support/fleet.ts';
 import { needProgram } from '../support/programs.ts';
@@ -36,7 +37,17 @@ async function visit(context, fleet, path, device = 'desktop') {
   const open = (title) => page.getByText(title, { exact: true }).click();
   const sign = () => page.locator('article').getByLabel('Your name').first().fill('ops');
   const sees = (text) => page.getByText(text).first().waitFor();
-  return { page, faults, posts, button, press, aim, open, sign, sees };
+  /** Pages that load from now on hold their buttons for an hour, so that a slow machine's second tap is still early. */
+  const stretchHolds = async () => {
+    const assets = /\/assets\/.*\.(js|css)$/;
+    await page.route(assets, async (route) => {
+      const { content, type } = Object.values(ASSETS).find(({ path }) => route.request().url().endsWith(path));
+      const body = content.replace(new RegExp(`(?<=HOLD_MS = |shield )${HOLD_MS}`), '3600000');
+      await route.fulfill({ body, contentType: type === 'js' ? 'text/javascript' : 'text/css' });
+    });
+    return () => page.unroute(assets);
+  };
+  return { stretchHolds, page, faults, posts, button, press, aim, open, sign, sees };
 }
 
 async function centreOf(locator) {
@@ -56,35 +67,42 @@ async function waitingRuns(tool, ids) {
 }
 
 test.for([
-  ['desktop', 'Approve'],
+  ['desktop', 'Deny'],
   ['phone', 'Approve'],
-  ['desktop without scripts', 'Deny'],
+  ['desktop without scripts', 'It happened'],
   ['phone without scripts', 'Approve'],
-  ['phone', 'It happened'],
 ])(
   'on a %s, the second of two taps on "%s" does not reach the next card, and says so',
   async ([device, label], context) => {
     const cutOff = spyTool('pay', 'once', () => Promise.reject(new Error('socket hang up')));
-    const fleet = await waitingRuns(label === 'It happened' ? cutOff : approvedPay(), ['a', 'b', 'c', 'd']);
-    const { page, faults, posts, button, press, aim, sign, sees } = await visit(context, fleet, '/inbox', device);
-
-    // The first round moves the cards down by a notice. In the second, the next card lands exactly under the finger.
-    for (const [round, gapMs] of [0, 700].entries()) {
-      await sign();
-      const spot = await aim(label);
-      await Promise.all([page.waitForEvent('load'), press(spot)]);
-      await Promise.all([sign(), pause(gapMs)]);
-      await press(round === 0 ? await centreOf(button(label)) : spot);
-      await sees('That click did nothing');
-      expect(posts).toHaveLength(round + 1);
-    }
-    await page.reload();
-    expect(posts).toHaveLength(2);
-
+    const fleet = await waitingRuns(label === 'It happened' ? cutOff : approvedPay(), ['a', 'b']);
+    // With the notice of an earlier decision at the top, the next card lands exactly where this one is.
+    const { page, faults, posts, button, press, aim, sign, sees, stretchHolds } = await visit(
+      context,
+      fleet,
+      '/inbox?done=deny',
+      device,
+    );
     await sign();
-    await press(await aim(label));
-    await expect.poll(async () => (await fleet.get('b')).status).toBe('completed');
-    expect((await fleet.get('a')).pending).toHaveLength(1);
+    const spot = await aim(label);
+
+    const unstretch = await stretchHolds();
+    await Promise.all([page.waitForEvent('load'), press(spot)]);
+    await sign();
+    expect(await centreOf(button(label))).toEqual(spot);
+    await press(spot);
+    await sees('That click did nothing');
+    await unstretch();
+    const loadedAt = Date.now();
+    await page.reload();
+    expect(posts).toHaveLength(1);
+
+    // This click waits until the button takes it, which is later than even a slow second tap.
+    await sign();
+    await button(label).click({ trial: true });
+    expect(Date.now() - loadedAt).toBeGreaterThan(1200);
+    await button(label).click();
+    expect((await fleet.wait('a', { until: 'ended' })).status).toBe('completed');
     expect(faults).toEqual([]);
   },
 );
@@ -99,7 +117,13 @@ test.for(['desktop', 'phone without scripts'])(
     });
     for (const agent of ['one', 'two']) await fleet.wait((await fleet.enqueue({ agent, goal: 'Go', id: agent })).id);
     fixed = true;
-    const { page, posts, button, press, aim, sees } = await visit(context, fleet, '/dead-letters', device);
+    const { page, posts, button, press, aim, sees, stretchHolds } = await visit(
+      context,
+      fleet,
+      '/dead-letters',
+      device,
+    );
+    await stretchHolds();
 
     await Promise.all([page.waitForEvent('load'), press(await aim('Redrive 1'))]);
     await press(await centreOf(button('Redrive 1')));
@@ -110,20 +134,23 @@ test.for(['desktop', 'phone without scripts'])(
   },
 );
 
-test('drumming on one spot never gets through, and a press that began too early does not count', async (context) => {
+test('a press that began on a held button does not count when it ends', async (context) => {
   const fleet = await waitingRuns(approvedPay(), ['a']);
-  const { page, posts, button, press, sign } = await visit(context, fleet, '/inbox');
+  const { page, posts, button, sign, stretchHolds } = await visit(context, fleet, '/inbox');
+  await stretchHolds();
+  await page.reload();
   await sign();
-  await button('Approve').evaluate((approve) => approve.form.dispatchEvent(new Event('submit', { bubbles: true })));
-  const spot = await centreOf(button('Approve'));
+  const { x, y } = await centreOf(button('Approve'));
 
-  for (const end = Date.now() + HOLD_MS + 500; Date.now() < end; await pause(50)) await press(spot);
+  await page.mouse.move(x, y);
   await page.mouse.down();
-  await page.locator('button.primary:not([aria-disabled])').waitFor();
+  await page.evaluate(() => Object.defineProperty(Event.prototype, 'timeStamp', { get: () => 7_200_000 }));
   await page.mouse.up();
-
   expect(await page.locator('#ignored').isVisible()).toBe(true);
   expect(posts).toEqual([]);
+
+  await page.mouse.click(x, y);
+  await fleet.wait('a', { until: 'ended' });
 });
 
 test.for(['desktop', 'phone'])(
@@ -163,14 +190,17 @@ test('a call that a new step brings is held, while a message that is being typed
     script: [callTool('look_up'), callTool('pay'), say('Done.')],
   });
   await fleet.enqueue({ agent: 'helper', goal: 'Pay', id: 'r' });
-  const { page, posts, button, press, aim, open, sees } = await visit(context, fleet, '/runs/r');
+  const { page, posts, button, aim, open, sees } = await visit(context, fleet, '/runs/r');
   await open('Follow up…');
   await page.getByLabel('Message to the agent').fill('Hurry.');
   const send = await aim('Send');
+  // The click comes from the page itself, in the instant that the button arrives.
+  await page.evaluate(() => {
+    const calls = document.getElementById('calls');
+    new MutationObserver(() => calls.querySelector('.primary').click()).observe(calls, { childList: true });
+  });
 
   lookUp.open('Found.');
-  await sees('needs approval');
-  await press(await centreOf(button('Approve')));
   await sees('That click did nothing');
   expect(await centreOf(button('Send'))).toEqual(send);
 

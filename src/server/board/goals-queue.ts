@@ -1,13 +1,13 @@
 import type { QueueType } from '@bull-board/api/typings/app';
-import type { Job } from 'bullmq';
-import { z } from 'zod';
+import type { Job, JobJson, JobSchedulerJson, JobType, Queue } from 'bullmq';
 import { loadBullmq } from '../../run/libraries.cjs';
-import { nameSchema, runIdSchema } from '../../run/names.ts';
+import { formatBytes } from '../../run/limits.ts';
+import { runIdSchema } from '../../run/names.ts';
+import { NO_PREVIEW, previewOfGoal } from '../../store/goal-previews.ts';
+import { type QueuedGoal, readQueuedGoal } from '../../store/queued-goals.ts';
 import type { Store } from '../../store/store.ts';
 import { runPath } from '../pages/paths.ts';
 import { ViewedQueue } from './viewed-queue.ts';
-
-const GOAL_CHARS = 500;
 
 /** The goals that producers have added and that are not runs yet. */
 export class GoalsQueue extends ViewedQueue {
@@ -20,9 +20,12 @@ export class GoalsQueue extends ViewedQueue {
       store.goalsQueueName,
       {
         description: 'Goals from BullMQ producers. Each becomes a run, or else a dead letter.',
-        externalJobUrl: ({ data }) => ({ displayText: 'Run', href: data.id ? runPath(data.id) : '/runs' }),
+        externalJobUrl: ({ data }) => ({
+          displayText: 'Run',
+          href: runIdSchema.safeParse(data.id).success ? runPath(data.id) : '/runs',
+        }),
       },
-      GuardedGoals,
+      guardedGoals(store),
     );
   }
 
@@ -30,32 +33,41 @@ export class GoalsQueue extends ViewedQueue {
   override getName(): string {
     return 'new goals';
   }
-}
 
-/** Every job that the board shows is read here, so here is where it loses its `context`. */
-class GuardedGoals extends loadBullmq().Queue<unknown> {
-  override async getJob(id: string): Promise<Job | undefined> {
-    const stored = await this.getBackend().getJobData(id);
-    if (!stored) return undefined;
-    // An error's text may quote the data.
-    const shown = { ...stored, data: JSON.stringify(describeGoal(stored.data)), failedReason: '', stacktrace: '[]' };
-    return loadBullmq().Job.fromJSON(this, shown, id);
+  /** A producer may have logged anything. */
+  override async getJobLogs(): Promise<string[]> {
+    return [];
   }
 }
 
-const shownSchema = z.object({
-  agent: nameSchema.optional().catch(undefined),
-  id: runIdSchema.optional().catch(undefined),
-  goal: z
-    .unknown()
-    .transform((goal) => (typeof goal === 'string' ? goal : JSON.stringify(goal))?.slice(0, GOAL_CHARS))
-    .optional(),
-});
+/** Every job that the board shows is read here, and is built only from what is known to hold no `context`. */
+function guardedGoals(store: Store): typeof Queue<unknown> {
+  const { Job, Queue } = loadBullmq();
+  return class extends Queue<unknown> {
+    override async getJob(id: string): Promise<Job | undefined> {
+      const goal = await readQueuedGoal(store, id);
+      if (!goal) return undefined;
+      const { bytes: _bytes, payload: _payload, ...facts } = goal;
+      return Job.fromJSON(this, { ...facts, id, data: describeGoal(goal), opts: {} } as JobJson, id);
+    }
 
-function describeGoal(data: string): object {
-  try {
-    return shownSchema.parse(JSON.parse(data));
-  } catch {
-    return { problem: 'The data is not a JSON object, so it will become a dead letter.' };
-  }
+    /** BullMQ's own would first fetch all the data of every job. */
+    override async getJobs(types?: JobType[] | JobType, start = 0, end = -1, asc = false): Promise<Job[]> {
+      const ids = await this.getRanges([types ?? []].flat(), start, end, asc);
+      return (await Promise.all(ids.map((id) => this.getJob(id)))).filter((job) => job !== undefined);
+    }
+
+    /** A scheduler's template is a whole goal. Its next job shows what may be shown of that. */
+    override async getJobSchedulers(start?: number, end?: number, asc?: boolean): Promise<JobSchedulerJson<unknown>[]> {
+      return (await super.getJobSchedulers(start, end, asc)).map(({ template: _template, ...scheduler }) => scheduler);
+    }
+  };
+}
+
+function describeGoal({ payload, bytes }: QueuedGoal): string {
+  if (payload === null)
+    return JSON.stringify({ note: `The data is ${formatBytes(bytes)}, which is too much to show here.` });
+  const preview = previewOfGoal(payload);
+  if (preview !== NO_PREVIEW) return preview;
+  return JSON.stringify({ problem: 'The data is not a JSON object, so it will become a dead letter.' });
 }

@@ -101,13 +101,13 @@ function mergeCalls(list, fresh) {
 function closeCall(card) {
   if (isClosed(card)) return;
   card.style.minHeight = card.getBoundingClientRect().height + 'px';
-  card.classList.add('closed');
   card.querySelector('.badge').textContent = 'no longer waits';
   for (const field of card.querySelectorAll('input')) field.readOnly = true;
   for (const button of card.querySelectorAll('.control button')) {
     button.style.width = button.getBoundingClientRect().width + 'px';
     Object.assign(button, { textContent: 'Closed', ariaDisabled: 'true' });
   }
+  card.classList.add('closed');
 }
 
 function personalise() {

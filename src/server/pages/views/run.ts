@@ -1,11 +1,13 @@
 import type { RequestHandler } from 'express';
-import { html, raw } from 'hono/html';
+import { html } from 'hono/html';
 import { z } from 'zod';
 import type { Fleet } from '../../../client/fleet.ts';
+import type { Timeline } from '../../../client/timeline.ts';
 import { backlogOfRun } from '../../../run/backlog.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import { fingerprint } from '../../../run/json.ts';
+import { LIMITS } from '../../../run/limits.ts';
 import { allInputTokens, hasEnded, type Run } from '../../../run/run.ts';
 import { inTurn } from '../in-turn.ts';
 import { readFields } from '../input.ts';
@@ -18,13 +20,15 @@ import { eventEntry, openEntry } from '../parts/timeline.ts';
 import { treeSection } from '../parts/tree.ts';
 import { pager, runLink, standing, totals } from '../parts/widgets.ts';
 import { backlogPath, runPath, withQuery } from '../paths.ts';
-import { type DrawnEvents, drawEvents } from '../run-events.ts';
 
+const PAGE = { limit: 50, maxBytes: LIMITS.pageBytes };
 /** Indenting can make deep JSON a hundred times as long. */
 const MOST_INDENTED_CHARS = 100_000;
 
 const eventId = z.coerce.number().int().min(-1).optional();
 const querySchema = z.object({ after: eventId, before: eventId, seen: z.string().optional() });
+
+type TimelinePage = Timeline & { isLatest: boolean };
 
 export const runView: View = async (fleet, request) => {
   const { seen, ...place } = readFields(querySchema, request.query);
@@ -33,12 +37,7 @@ export const runView: View = async (fleet, request) => {
   // Read before the timeline, so that a change between the two is fetched again rather than missed.
   const version = fingerprint(tree);
   if (seen === version) return 'unchanged';
-  const timeline = await inTurn(fleet, () =>
-    drawEvents(fleet.store, run.id, place, {
-      event: (event) => eventEntry(event, eventPath(run, event.id)),
-      open: (step) => openEntry(step, eventPath(run, 'open')),
-    }),
-  );
+  const timeline = await inTurn(fleet, () => readPage(fleet, run.id, place));
 
   return {
     title: run.id,
@@ -60,6 +59,21 @@ export const runView: View = async (fleet, request) => {
       ${entries(run, timeline)}`,
   };
 };
+
+/** By default the timeline's end, which then follows the run. */
+async function readPage(fleet: Fleet, id: string, place: { after?: number; before?: number }): Promise<TimelinePage> {
+  const readLatest = async (): Promise<TimelinePage> => ({ ...(await fleet.timeline(id, PAGE)), isLatest: true });
+  if (place.after === undefined && place.before === undefined) return readLatest();
+  const { events, cut } = await fleet.timeline(id, { ...place, ...PAGE });
+  const [first] = events;
+  if (!first) return readLatest();
+  if (place.after !== undefined && !cut && events.length < PAGE.limit) {
+    // These are the last events. The latest page has them all too, unless their size has cut it short.
+    const latest = await readLatest();
+    if (latest.events.some((event) => event.id === first.id)) return latest;
+  }
+  return { events, open: null, isLatest: false };
+}
 
 /** One event with nothing cut. `open` is the step under way, and `run` the run itself. */
 export function sendEvent(fleet: Fleet): RequestHandler {
@@ -142,7 +156,7 @@ function actions(run: Run): Markup {
   </div>`;
 }
 
-function entries(run: Run, { events, open, isLatest }: DrawnEvents): Markup {
+function entries(run: Run, { events, open, isLatest }: TimelinePage): Markup {
   const [first, last] = [events[0]?.id ?? 0, events.at(-1)?.id];
   const page = (place = {}): string => withQuery(runPath(run.id), place);
   return html`
@@ -156,7 +170,7 @@ function entries(run: Run, { events, open, isLatest }: DrawnEvents): Markup {
       })}
     </header>
     <ol id="timeline" class="timeline" data-parts>
-      ${events.map((event) => raw(event.html))}
-      ${open && raw(open)}
+      ${events.map((event) => eventEntry(event, eventPath(run, event.id)))}
+      ${open && openEntry(open, eventPath(run, 'open'))}
     </ol>`;
 }

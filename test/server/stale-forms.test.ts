@@ -1,0 +1,123 @@
+/** A form acts on what its page showed, however late or often it is posted. */
+import { StepherdError } from 'stepherd';
+import { callTool, fail, say } from 'stepherd/testing';
+import { expect, test, vi } from 'vitest';
+import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
+import { boardFleet, serve } from './setup.ts';
+
+/** `draw` gives a function that posts one of the page's forms as a browser would, and gives the notice that follows. */
+async function formsOf(fleet) {
+  const { ask } = await serve(fleet);
+  const read = async (path) => (await ask(path)).text();
+  const draw = async (path, action) => {
+    const address = new RegExp(`action="([^"?]*/${action}(\\?[^"]*)?)"`).exec(await read(path))[1];
+    return async (fields = {}) => {
+      const init = { method: 'POST', body: new URLSearchParams(fields), headers: { accept: 'text/html' } };
+      const response = await ask(address.replaceAll('&amp;', '&'), init);
+      return /id="done"[^>]*>([^<]*)/.exec(await read(response.headers.get('location')))[1];
+    };
+  };
+  return { draw, read };
+}
+
+const failures = async (fleet, id) =>
+  (await fleet.timeline(id)).events.filter(({ status }) => status === 'failed').length;
+
+test('a follow-up form sends once, and a form drawn anew sends again', async () => {
+  const fleet = await boardFleet();
+  await fleet.run('Look it up', { id: 'r' });
+  await fleet.workers[0].close();
+  await fleet.pause();
+  const { draw } = await formsOf(fleet);
+  const messages = async () =>
+    (await fleet.get('r')).unread + (await fleet.timeline('r')).events.filter(({ type }) => type === 'message').length;
+  const send = await draw('/runs/r', 'send');
+
+  await Promise.all([send({ text: 'Again.' }), send({ text: 'Again.' })]);
+  expect(await send({ text: 'Again.' })).toBe('The message is sent.');
+  expect(await send({ text: 'Other words.' })).toMatch(/^The message was not sent/);
+  expect(await messages()).toBe(1);
+
+  await (await draw('/runs/r', 'send'))({ text: 'Again.' });
+  expect(await messages()).toBe(2);
+});
+
+test('a follow-up is still sent while the fleet takes no message ids', async () => {
+  const fleet = await boardFleet({ workers: 0 });
+  await fleet.enqueue({ agent: 'helper', goal: 'Look it up', id: 'r' });
+  vi.spyOn(fleet, 'send').mockRejectedValueOnce(new StepherdError('mixed_fleet', 'Older workers are running.'));
+  const send = await (await formsOf(fleet)).draw('/runs/r', 'send');
+
+  expect(await send({ text: 'Hurry.' })).toBe('The message is sent.');
+  expect((await fleet.get('r')).unread).toBe(1);
+});
+
+test('"it did not happen" runs the call once more however often it is posted, and a result keeps its digits', async () => {
+  const pay = spyTool('pay', 'once', () => Promise.reject(new Error('socket hang up')));
+  const fleet = await fleetOf({ agents: [agentWith([pay])], script: [callTool('pay'), say('Done.')] });
+  await fleet.run('Pay', { id: 'r' });
+  const { draw, read } = await formsOf(fleet);
+  const [again, staleHappened] = [await draw('/inbox', 'not-happened'), await draw('/inbox', 'happened')];
+
+  await again({ by: 'ops' });
+  await expect.poll(async () => (await fleet.get('r')).pending[0]?.attempt).toBe(2);
+  expect(await again({ by: 'ops' })).toMatch(/^Your answer was not recorded/);
+  expect(await staleHappened({ by: 'ops' })).toMatch(/^Your answer was not recorded/);
+  await (await draw('/runs/r', 'happened'))({ by: 'ops', result: '{"receipt": 9007199254740993}' });
+
+  await fleet.wait('r', { until: 'ended' });
+  expect(pay.execute).toHaveBeenCalledTimes(2);
+  expect(await fleet.calls('r')).toMatchObject([{ result: { receipt: '9007199254740993' } }]);
+  expect(await read('/runs/r')).toContain('9007199254740993');
+});
+
+test("a run's Redrive is for the failure that its page showed", async () => {
+  const fleet = await boardFleet();
+  await fleet.run('fail', { id: 'r' });
+  const redrive = await (await formsOf(fleet)).draw('/runs/r', 'redrive');
+
+  expect(await redrive()).toBe('The run is redriven.');
+  await fleet.wait('r');
+
+  expect(await redrive()).toMatch(/^The run was not redriven again/);
+  expect(await failures(fleet, 'r')).toBe(2);
+});
+
+test("a group's Redrive takes nothing that failed after the page was drawn, anew or again", async () => {
+  const fleet = await boardFleet();
+  for (const id of ['seen', 'taken']) await fleet.run('fail', { id });
+  const redrive = await (await formsOf(fleet)).draw('/dead-letters', 'redrive');
+  await fleet.deadLetters.remove({ ids: ['taken'] });
+  await fleet.run('fail', { id: 'later' });
+
+  expect(await redrive()).toBe('Redrove 1 dead letter.');
+  await fleet.wait('seen');
+
+  expect(await redrive()).toMatch(/^Nothing was redriven/);
+  expect([await failures(fleet, 'seen'), await failures(fleet, 'later')]).toEqual([2, 1]);
+});
+
+test("a backlog's forms leave alone the failures and the rows that came after the page", async () => {
+  const fleet = await fleetOf({ agents: [agentWith()], script: () => fail(400) });
+  const start = async (...ids) => {
+    await fleet.backlogs.start({
+      name: 'm',
+      agent: 'helper',
+      idColumn: 'id',
+      rows: ids.map((id) => ({ id })),
+      maxUsd: 5,
+    });
+    await fleet.backlogs.wait('m');
+  };
+  await start('a');
+  const { draw } = await formsOf(fleet);
+  const [redrive, remove] = [await draw('/backlogs/m', 'redrive'), await draw('/backlogs/m', 'remove')];
+
+  expect(await redrive()).toBe('Redrove 1 dead letter.');
+  await fleet.backlogs.wait('m');
+  expect(await redrive()).toMatch(/^Nothing was redriven/);
+
+  await start('a', 'b');
+  expect(await remove()).toMatch(/^Nothing was changed/);
+  expect(await (await draw('/backlogs/m', 'remove'))()).toBe('The backlog is removed.');
+});
