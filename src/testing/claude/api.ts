@@ -3,11 +3,12 @@ import { Rejection } from './api-error.ts';
 import { BATCHES_PATH, BatchApi } from './batch-api.ts';
 import { PromptCache } from './cache.ts';
 import { Exchange, type Outcome } from './exchange.ts';
-import { type Asked, composeReply, type Message, type Usage } from './message.ts';
+import { type Asked, composeReply, type Message } from './message.ts';
 import { describeModel, findModel, type Model, type ModelOptions } from './models.ts';
 import { RateLimiter, type RateLimitOptions } from './rate-limits.ts';
 import { asPromptBody, asRequestBody, extraInput, type PromptBody, parseJson, type RequestBody } from './request.ts';
 import { checkLimits, checkPrompt } from './rules/check-prompt.ts';
+import { checkCountable } from './rules/countable.ts';
 import { type Cue, ScriptPlayer } from './script.ts';
 import { Sent } from './sent.ts';
 import { fail, isMessageTurn, reply, type Turn, type TurnOf } from './turns.ts';
@@ -19,8 +20,6 @@ export interface SeenRequest extends Outcome {
   body: RequestBody;
   /** When it arrived, in milliseconds since the epoch. */
   at: number;
-  /** Of the whole reply, even if that was then broken. */
-  usage?: Usage;
   /** Whether `max_tokens` was at most 1, so that the script was not used. */
   probe: boolean;
 }
@@ -85,6 +84,7 @@ export class FakeApi {
 
     const body = asPromptBody(parseJson(withinLimit(text)));
     checkBetas(request, body);
+    checkCountable(body);
     exchange.sendJson({ input_tokens: checkPrompt(body, this.#model(body.model), this.#sent).tokens });
   }
 

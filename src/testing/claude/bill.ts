@@ -2,7 +2,7 @@ import { type ModelFacts, modelFacts } from '../../model/models.ts';
 import type { Usage } from './message.ts';
 import type { RequestBody } from './request.ts';
 
-/** What the API would charge for tokens, in US dollars. */
+/** What the API would charge for tokens and searches, in US dollars. */
 export interface Bill {
   totalUsd: number;
   liveUsd: number;
@@ -20,9 +20,14 @@ interface Call {
 export function billFor(live: Call[], batched: Call[]): Bill {
   const sum = (calls: Call[], price: keyof ReturnType<typeof prices>) =>
     calls.reduce((usd, { body, usage }) => usd + (usage ? prices(body.model, usage)[price] : 0), 0) / 1e6;
-  const liveUsd = sum(live, 'cached');
-  const batchUsd = sum(batched, 'cached') / 2;
-  return { totalUsd: liveUsd + batchUsd, liveUsd, batchUsd, listUsd: sum(live, 'list') + sum(batched, 'list') };
+  const liveUsd = sum(live, 'cached') + searchesUsd(live);
+  const batchUsd = sum(batched, 'cached') / 2 + searchesUsd(batched);
+  const all = [...live, ...batched];
+  return { totalUsd: liveUsd + batchUsd, liveUsd, batchUsd, listUsd: sum(all, 'list') + searchesUsd(all) };
+}
+
+function searchesUsd(calls: Call[]): number {
+  return calls.reduce((searches, { usage }) => searches + (usage?.server_tool_use?.web_search_requests ?? 0), 0) / 100;
 }
 
 function prices(model: string, usage: Usage): { cached: number; list: number } {

@@ -1,5 +1,6 @@
 import type { Block } from './blocks.ts';
 import type { Reply } from './message.ts';
+import { isServerResult } from './passes.ts';
 
 const MOST_DELTAS = 8;
 const LEAST_DELTA_LENGTH = 6;
@@ -8,10 +9,14 @@ export const frame = (type: string, fields: object = {}): string =>
   `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
 
 /** A reply as server-sent events, from `message_start` to `message_stop`. */
-export function toEvents({ message, cutInput }: Reply): string[] {
+export function toEvents({ message, cutInput, usageAfter }: Reply): string[] {
   const { content, stop_reason, stop_sequence = null, stop_details, usage } = message;
   // The split of cache writes by TTL is only in the first event, and `iterations` only in the last.
-  const early = { ...usage, output_tokens: Math.min(1, usage?.output_tokens ?? 0), iterations: undefined };
+  const early = {
+    ...(usageAfter?.(0) ?? usage),
+    output_tokens: Math.min(1, usage?.output_tokens ?? 0),
+    iterations: undefined,
+  };
   const late = { ...usage, cache_creation: undefined, service_tier: undefined, inference_geo: undefined };
   const unfinished = { content: [], stop_reason: null, stop_sequence: null, stop_details: stop_details && null };
   return [
@@ -23,6 +28,13 @@ export function toEvents({ message, cutInput }: Reply): string[] {
     frame('message_delta', { delta: { stop_reason, stop_sequence, stop_details }, usage: late }),
     frame('message_stop'),
   ];
+}
+
+/** The index of the block that this event begins, if that is the result of a server tool. */
+export function serverResultAt(event: string): number | undefined {
+  if (!event.startsWith('event: content_block_start')) return undefined;
+  const { index, content_block } = JSON.parse(event.slice(event.indexOf('{')));
+  return isServerResult(content_block) ? index : undefined;
 }
 
 function blockEvents(block: Block, index: number, cutInput: string | undefined): string[] {

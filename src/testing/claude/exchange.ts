@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { errorBody } from './api-error.ts';
 import { randomId } from './blocks.ts';
-import { frame, toEvents } from './events.ts';
-import type { Reply } from './message.ts';
+import { frame, serverResultAt, toEvents } from './events.ts';
+import type { Reply, Usage } from './message.ts';
 import { type Breakage, fail, type MessageTurn, type Turn } from './turns.ts';
 
 const JSON_TYPE = 'application/json';
@@ -10,12 +10,16 @@ const STREAM_TYPE = 'text/event-stream; charset=utf-8';
 const PING_MS = 100;
 // A client's fetch discards what it has not yet read when the socket fails.
 const BEFORE_CUT_MS = 50;
+// A server tool takes several short waits, so that a client in this same process has turns in which to hang up.
+const SERVER_TOOL_WAITS = [10, 10, 10, 10, 10];
 
 export interface Outcome {
   /** Zero until the response begins, and for good if it never does. */
   status: number;
   /** Set if the client went away before the response was complete. */
   aborted?: true;
+  /** Of the whole reply, even if that was then broken. A client that leaves while a server tool runs pays for no more. */
+  usage?: Usage;
 }
 
 /** Writes one response, well or in one of the scripted bad ways. */
@@ -74,8 +78,23 @@ export class Exchange {
     if (!(await this.#wait(delayMs, () => this.#response.write(frame('ping'))))) return;
 
     const end = broken === 'ends_early' ? -1 : broken && events.length - 2 - Math.floor((events.length - 2) / 4);
-    this.#response.write(events.slice(0, end).join(''));
+    const sent = events.slice(0, end);
+    if (reply.usageAfter) await this.#writeInPasses(sent, reply.usageAfter);
+    else this.#response.write(sent.join(''));
     await this.#finish(broken);
+  }
+
+  /** The pass that reads a result is billed from the moment that the result is sent. */
+  async #writeInPasses(events: string[], usageAfter: (blocks: number) => Usage): Promise<void> {
+    for (const event of events) {
+      const index = serverResultAt(event);
+      for (const waitMs of index === undefined ? [] : SERVER_TOOL_WAITS) {
+        if (await this.#wait(waitMs)) continue;
+        this.#outcome.usage = usageAfter(index as number);
+        return;
+      }
+      this.#response.write(event);
+    }
   }
 
   async #finish(broken: Breakage | undefined): Promise<void> {
@@ -106,7 +125,9 @@ export class Exchange {
         const pings = ping && setInterval(ping, PING_MS);
         const timer = setTimeout(done, Math.min(delayMs, 2 ** 31 - 1));
         this.#response.once('close', done);
+        const response = this.#response;
         function done(): void {
+          response.off('close', done);
           clearInterval(pings);
           clearTimeout(timer);
           resolve();

@@ -1,13 +1,14 @@
 import { type Block, blocksOf, isCall, isThinking, randomId } from './blocks.ts';
 import type { InputUsage } from './cache.ts';
 import type { Model } from './models.ts';
+import { isServerResult, usageThrough, writtenTokens } from './passes.ts';
 import type { Prompt } from './prompt.ts';
 import type { RequestBody } from './request.ts';
 import { signThinking } from './signatures.ts';
-import { BYTES_PER_TOKEN, blockTokens, sumTokens } from './tokens.ts';
+import { BYTES_PER_TOKEN } from './tokens.ts';
 import type { MessageTurn, TurnOf } from './turns.ts';
 
-export type Usage = InputUsage & { output_tokens: number };
+export type Usage = InputUsage & { output_tokens: number; server_tool_use?: { web_search_requests?: number } };
 
 export interface Message {
   content: Block[];
@@ -20,6 +21,8 @@ export interface Reply {
   message: Message;
   /** The input so far of a last call that `max_tokens` cut. Only a stream shows it. */
   cutInput?: string;
+  /** For a reply with results of server tools: the usage once so many of its blocks have been sent. */
+  usageAfter?(blocks: number): Usage;
 }
 
 export interface Asked {
@@ -34,21 +37,27 @@ export function composeReply(turn: MessageTurn, asked: Asked, input: InputUsage)
 
   const whole = fillIn(turn, asked);
   const { max_tokens } = asked.body;
-  const cut = sumTokens(whole) > max_tokens ? cutAt(whole, max_tokens) : undefined;
+  const cut = writtenTokens(whole) > max_tokens ? cutAt(whole, max_tokens) : undefined;
   const stopReason = cut ? 'max_tokens' : scriptedStopReason(turn);
-  const output_tokens = cut ? max_tokens : Math.max(1, sumTokens(whole));
+  const content = cut?.content ?? whole;
+  const usageAfter = (blocks: number): Usage => usageThrough(content.slice(0, blocks), input);
   const message = {
     model: asked.model.id,
     id: randomId('msg'),
     type: 'message',
     role: 'assistant',
-    content: cut?.content ?? whole,
+    content,
     stop_reason: stopReason,
     stop_sequence: stopReason === 'stop_sequence' ? (asked.body.stop_sequences?.[0] ?? null) : null,
     stop_details: cut ? null : (turn.stopDetails ?? null),
-    usage: { ...input, output_tokens, service_tier: 'standard', ...turn.usage },
+    usage: {
+      ...usageAfter(content.length),
+      ...(cut && { output_tokens: max_tokens }),
+      service_tier: 'standard',
+      ...turn.usage,
+    },
   };
-  return { message, cutInput: cut?.cutInput };
+  return { message, cutInput: cut?.cutInput, usageAfter: content.some(isServerResult) ? usageAfter : undefined };
 }
 
 export function scriptedContent(turn: MessageTurn): Block[] {
@@ -78,7 +87,8 @@ function cutAt(whole: Block[], maxTokens: number): { content: Block[]; cutInput?
   let left = maxTokens;
   for (const block of whole) {
     if (left === 0) break;
-    if (blockTokens(block) > left) {
+    const tokens = writtenTokens([block]);
+    if (tokens > left) {
       if (isCall(block)) {
         const cutInput = firstTokens(JSON.stringify(block.input).slice(0, -1), left);
         return { content: [...content, { ...block, input: {} }], cutInput };
@@ -87,7 +97,7 @@ function cutAt(whole: Block[], maxTokens: number): { content: Block[]; cutInput?
       break;
     }
     content.push(block);
-    left -= blockTokens(block);
+    left -= tokens;
   }
   return { content };
 }
