@@ -1,7 +1,6 @@
-import type { ReplyFacts } from '../run/journal.ts';
-import { addUsage, type Totals } from '../run/run.ts';
 import type { Answer, Model, Question } from './model.ts';
 import type { ClaimedStep } from './ports.ts';
+import { billedFor, countSpending, type Ledger } from './spending.ts';
 
 /** A turn that is no step of the run: it makes no calls, and its reply is plain text. */
 export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxTokens' | 'counted'>>;
@@ -9,6 +8,7 @@ export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxToke
 /** Asks for the run's next reply, and counts what that cost whatever becomes of it. */
 export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promise<Answer> {
   const { agent, binding, counts, history } = step;
+  const totals: Ledger = step.totals;
   const answer = await model.ask(
     {
       prompt: binding.prompt,
@@ -16,7 +16,7 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
       effort: binding.effort,
       messages: history.messages,
       maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
-      counted: history.counted,
+      counted: totals.isUncounted || !history.counted?.tokens ? undefined : history.counted,
       container: history.container,
       price: binding.model === agent.model ? agent.price : undefined,
       noCalls: aside !== undefined || agent.toolChoice === 'none',
@@ -32,13 +32,8 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
     return ask(step, model, aside);
   }
 
-  const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
-  if (spent) countSpending(step.totals, spent);
+  const billed = billedFor(answer);
+  if (billed) countSpending(totals, billed);
   if (answer.kind === 'reply') counts.retry = undefined;
   return answer;
-}
-
-function countSpending(totals: Totals, { usage, costUsd }: ReplyFacts): void {
-  totals.usage = addUsage(totals.usage, usage);
-  totals.costUsd = totals.costUsd === null || costUsd === null ? null : Number((totals.costUsd + costUsd).toFixed(10));
 }

@@ -15,6 +15,12 @@ export interface Question extends Binding {
   maxTokens: number;
   /** How many tokens the API counted when it last saw the first `messages` of these. */
   counted?: { tokens: number; messages: number };
+  /** The API's count of the PDFs in a message. */
+  pdfTokens?: Map<Buffer, number>;
+  /** For server tools: what the passes after the first may cost, and the least with which the call is worth making. */
+  passes?: { budgetUsd: number; leastUsd: number };
+  /** The run's dollar limit has lowered `maxTokens`. */
+  isShortened?: boolean;
   /** The agent's own price for this model. */
   price?: Price;
   container?: Container;
@@ -25,7 +31,12 @@ export interface Question extends Binding {
   onHeaders?(headers: ResponseHeaders, status?: number): void;
 }
 
-export interface ModelReply extends Reply {
+export interface Billed extends ReplyFacts {
+  /** What the limits count in place of a `costUsd` that is unknown. */
+  assumedUsd?: number;
+}
+
+export interface ModelReply extends Reply, Billed {
   /** A refusal's category and explanation. */
   stopDetails?: { category?: string | null; explanation?: string | null } | null;
   /** The request allowed as many tokens as the model can write. */
@@ -35,9 +46,11 @@ export interface ModelReply extends Reply {
 export type Answer = { kind: 'reply'; reply: ModelReply } | (ModelFault & Spent);
 
 interface Spent {
-  partial?: ReplyFacts;
-  /** At most this many tokens were written, and billed, that a cut stream never reported. */
-  unreportedTokens?: number;
+  partial?: Billed;
+  /** At most this much more was billed, which the call never reported. */
+  unseenUsd?: number;
+  /** The stream was cut because its server tools needed this much, which is more than their budget. */
+  neededUsd?: number;
 }
 
 export type ModelFault =

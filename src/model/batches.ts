@@ -2,6 +2,8 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { Price } from '../agent/agent.ts';
 import type { Answer, ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
+import { parseJson } from '../run/json.ts';
+import { allInputTokens } from '../run/run.ts';
 import { type ApiUsage, measure } from './cost.ts';
 import { classifyFault } from './faults.ts';
 import { modelFacts } from './models.ts';
@@ -13,18 +15,32 @@ const BRIEF = { maxRetries: 0, timeout: 30_000 };
 const LONGEST_DOWNLOAD_MS = 10 * 60_000;
 
 type Api = Anthropic['messages']['batches'];
+type ResultLine = Anthropic.Messages.MessageBatchIndividualResponse;
+
+export interface BatchResult {
+  request: string;
+  answer: Answer;
+  /** The length of its line. */
+  chars: number;
+}
 
 /** The Message Batches API. Nothing is retried here: a create that was sent twice would be billed twice. */
 export class Batches {
+  readonly #client: Anthropic;
   readonly #api: Api;
 
-  constructor(api: Api) {
-    this.#api = api;
+  constructor(client: Anthropic) {
+    this.#client = client;
+    this.#api = client.messages.batches;
   }
 
-  /** Each of `requests` is an id and the JSON of its parameters. */
-  async create(requests: [id: string, params: string][], signal: AbortSignal): Promise<string> {
-    const body = `{"requests":[${requests.map(([id, params]) => `{"custom_id":"${id}","params":${params}}`).join()}]}`;
+  /** Each of `requests` is an id and the JSON of its parameters. They stay bytes, which take no room on the heap. */
+  async create(requests: [id: string, params: Buffer][], signal: AbortSignal): Promise<string> {
+    const parts = requests.flatMap(([id, params], index) => [
+      Buffer.from(`${index === 0 ? '' : '},'}{"custom_id":"${id}","params":`),
+      params,
+    ]);
+    const body = Buffer.concat([Buffer.from('{"requests":['), ...parts, Buffer.from('}]}')]);
     const options = { body, headers: { 'content-type': 'application/json' }, maxRetries: 0, signal };
     return (await this.#api.create({ requests: [] }, options)).id;
   }
@@ -52,26 +68,53 @@ export class Batches {
     id: string,
     asked: { model: string; price?: Price },
     signal: AbortSignal,
-  ): AsyncGenerator<[string, Answer]> {
+  ): AsyncGenerator<BatchResult> {
     const options = { maxRetries: 0, signal: AbortSignal.any([signal, AbortSignal.timeout(LONGEST_DOWNLOAD_MS)]) };
-    for await (const { custom_id, result } of await this.#api.results(id, {}, options)) {
-      if (result.type === 'succeeded') yield [custom_id, { kind: 'reply', reply: toReply(result.message, asked) }];
-      else if (result.type === 'errored')
-        yield [custom_id, classifyFault({ type: result.error.error.type, error: result.error }, asked.model)];
-      else yield [custom_id, { kind: 'continue' }]; // cancelled or expired, and not billed
+    const { results_url: url } = await this.#api.retrieve(id, {}, options);
+    if (!url) throw new Error('the batch has no results yet');
+    // The SDK's own reader would round a large whole number in a call's input.
+    const response = await this.#client
+      .get(url, { ...options, headers: { accept: 'application/binary' } })
+      .asResponse();
+    for await (const line of linesOf(response)) {
+      const { custom_id, result } = parseJson(line) as ResultLine;
+      yield { request: custom_id, answer: toAnswer(result, asked), chars: line.length };
     }
   }
 }
 
+// Node's readline would also break at the Unicode line separators, which JSON allows inside a text.
+async function* linesOf({ body }: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  let unfinished = '';
+  for await (const chunk of body ?? []) {
+    const lines = decoder.decode(chunk, { stream: true }).split('\n');
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() as string;
+    yield* lines.filter((line) => line.trim());
+  }
+  if (unfinished.trim()) yield unfinished;
+}
+
+function toAnswer(result: ResultLine['result'], asked: { model: string; price?: Price }): Answer {
+  if (result.type === 'succeeded') return { kind: 'reply', reply: toReply(result.message, asked) };
+  if (result.type !== 'errored') return { kind: 'continue' }; // cancelled or expired, and not billed
+  return classifyFault({ type: result.error.error.type, error: result.error }, asked.model);
+}
+
 function toReply(message: Anthropic.Message, asked: { model: string; price?: Price }): ModelReply {
+  const { usage, costUsd } = measure((message.usage ?? {}) as ApiUsage, message.model, asked, BATCH_DISCOUNT);
+  const isReported = allInputTokens(usage) > 0 && (usage.output_tokens > 0 || message.content.length === 0);
   return {
     model: message.model,
     stopReason: message.stop_reason,
     stopDetails: message.stop_details,
     container: message.container ?? undefined,
     content: message.content as unknown as Block[],
-    ...measure(message.usage as ApiUsage, message.model, asked, BATCH_DISCOUNT),
+    usage,
+    // A call whose cost is unknown is charged all that it reserved.
+    costUsd: isReported ? costUsd : null,
     ms: 0,
-    atCeiling: message.usage.output_tokens === modelFacts(message.model)?.maxOutput,
+    atCeiling: usage.output_tokens === modelFacts(message.model)?.maxOutput,
   };
 }

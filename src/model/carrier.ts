@@ -20,7 +20,10 @@ export interface Sending {
 
 /** The part of an SDK client that is used, so that any copy of the SDK fits, and its Bedrock and Vertex clients. */
 export interface AnthropicClient {
-  messages: { create(params: never, options: never): { asResponse(): Promise<Response> } };
+  messages: {
+    create(params: never, options: never): { asResponse(): Promise<Response> };
+    countTokens?(params: never, options: never): PromiseLike<{ input_tokens: number }>;
+  };
 }
 
 /** A user's own client may sign, rewrite or reroute each request, so each goes through it. */

@@ -1,14 +1,16 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Answer, Model, Question } from '../loop/model.ts';
-import type { ReplyFacts } from '../run/journal.ts';
+import type { Answer, Model, ModelFault, Question } from '../loop/model.ts';
 import { Batches } from './batches.ts';
+import { billOf, unseenUsdOf } from './billing.ts';
+import { boundCost, mayUseServerTools } from './bound.ts';
 import { type AnthropicClient, type Carrier, type Receiver, throughClient } from './carrier.ts';
-import { measure } from './cost.ts';
+import { PdfCounter } from './counter.ts';
 import { Direct } from './direct.ts';
 import { classifyFault } from './faults.ts';
 import { modelFacts } from './models.ts';
 import { inApiTerms, isBedrock } from './platforms.ts';
 import { requestBody } from './request.ts';
+import { ServerPasses } from './server-passes.ts';
 import { ReplyStream } from './stream.ts';
 
 export interface ClaudeOptions {
@@ -22,8 +24,12 @@ export interface ClaudeOptions {
   idleMs?: number;
 }
 
+/** Cuts a stream before its server tools' next pass, which its budget would not cover. */
+class OverBudget extends Error {}
+
 /** Claude over HTTP. The SDK supplies credentials, headers and errors; the body and the events are handled here. */
 export class Claude implements Model {
+  readonly pdfCounter: PdfCounter;
   readonly #client: AnthropicClient;
   readonly #carrier: Carrier;
   readonly #idleMs: number;
@@ -38,44 +44,36 @@ export class Claude implements Model {
       this.#client = direct.client;
       this.#carrier = direct;
     }
+    this.pdfCounter = new PdfCounter(this.#client);
   }
 
   async ask(question: Question, signal: AbortSignal): Promise<Answer> {
     if (signal.aborted) return { kind: 'interrupted' };
     const ceiling = modelFacts(question.model)?.maxOutput ?? Number.POSITIVE_INFINITY;
-    const maxTokens = Math.min(question.maxTokens, ceiling);
-    const stream = new ReplyStream();
+    const asked = question.maxTokens > ceiling ? { ...question, maxTokens: ceiling } : question;
+    const stream = new ReplyStream(mayUseServerTools(asked) ? new ServerPasses(asked, boundCost(asked)) : undefined);
     const started = performance.now();
-    const facts = (): ReplyFacts => ({
-      model: stream.model ?? question.model,
-      stopReason: stream.stopReason,
-      container: stream.container,
-      ...measure(stream.usage, stream.model, question),
-      ms: Math.round(performance.now() - started),
-    });
+    const elapsedMs = (): number => Math.round(performance.now() - started);
 
     try {
-      await this.#send({ ...question, maxTokens }, stream, signal);
-      const { stopDetails } = stream;
-      return {
-        kind: 'reply',
-        reply: { content: stream.finish(), stopDetails, atCeiling: maxTokens === ceiling, ...facts() },
-      };
+      await this.#send(asked, stream, signal);
+      const own = { content: stream.finish(), stopDetails: stream.stopDetails, atCeiling: asked.maxTokens === ceiling };
+      return { kind: 'reply', reply: Object.assign(own, billOf(stream, asked, elapsedMs())) };
     } catch (error) {
-      const fault = signal.aborted
-        ? { kind: 'interrupted' as const }
-        : classifyFault(inApiTerms(error), question.model);
-      if (stream.model === undefined) return fault;
-      const partial = facts();
-      // Thinking can be hidden, so time counts too: no model writes a token a millisecond.
-      return { ...fault, partial, unreportedTokens: stream.stopReason ? 0 : stream.chars + partial.ms };
+      const fault = faultOf(error, asked, signal);
+      // A request that we aborted may have been read, and billed, before any of its answer came.
+      if (stream.model === undefined)
+        return signal.aborted ? { ...fault, unseenUsd: boundCost(asked).inputUsd } : fault;
+      const partial = billOf(stream, asked, elapsedMs());
+      const neededUsd = stream.passes?.neededUsd;
+      return { ...fault, partial, unseenUsd: unseenUsdOf(stream, asked, partial.ms), neededUsd };
     }
   }
 
   /** Nothing, where the client's platform has no Message Batches. */
   get batches(): Batches | undefined {
-    const api = (this.#client as Anthropic).messages.batches;
-    return api && !isBedrock(this.#client) ? new Batches(api) : undefined;
+    const client = this.#client as Anthropic;
+    return client.messages.batches && !isBedrock(client) ? new Batches(client) : undefined;
   }
 
   async close(): Promise<void> {
@@ -88,6 +86,8 @@ export class Claude implements Model {
       onChunk(chunk) {
         idle.refresh();
         stream.write(chunk);
+        // A reply that has come to its end is kept, since it has been paid for.
+        if (stream.passes?.neededUsd && !stream.stopReason) throw new OverBudget();
       },
     };
     const sending = this.#carrier.send(requestBody(question), receiver, question);
@@ -111,4 +111,10 @@ export class Claude implements Model {
       signal.removeEventListener('abort', abort);
     }
   }
+}
+
+function faultOf(error: unknown, { model }: Question, signal: AbortSignal): ModelFault {
+  if (signal.aborted) return { kind: 'interrupted' };
+  // The limits then decide whether the call can be made again with more.
+  return error instanceof OverBudget ? { kind: 'continue' } : classifyFault(inApiTerms(error), model);
 }

@@ -1,6 +1,6 @@
 import type { Question } from '../loop/model.ts';
 import { addUsage, allInputTokens, NO_USAGE, type Usage } from '../run/run.ts';
-import { type ModelFacts, modelFacts, pricedModel } from './models.ts';
+import { dearestModel, type ModelFacts, modelFacts, pricedModel } from './models.ts';
 
 /** Usage as the API reports it. */
 export interface ApiUsage extends Partial<Record<keyof Usage, number | null>> {
@@ -12,7 +12,7 @@ export interface ApiUsage extends Partial<Record<keyof Usage, number | null>> {
   speed?: string | null;
 }
 
-const USD_PER_SEARCH = 0.01;
+export const USD_PER_SEARCH = 0.01;
 
 /** A reply's tokens and dollars, at the price of the model that answered, or else of the one that was asked. */
 export function measure(
@@ -21,15 +21,25 @@ export function measure(
   { model, price }: Pick<Question, 'model' | 'price'>,
   discount = 1,
 ): { usage: Usage; costUsd: number | null } {
-  const passes = reported.iterations?.length ? reported.iterations : [reported];
-  const usage = passes.reduce(addUsage, NO_USAGE);
+  const usage = passesOf(reported).reduce(addUsage, NO_USAGE);
   const facts = (price ? undefined : modelFacts(answered ?? model)) ?? pricedModel(model, price);
-  if (!facts) return { usage, costUsd: null };
+  return { usage, costUsd: facts ? priceReply(reported, facts, discount) : null };
+}
 
+/** What the limits count for a model whose price is not known. */
+export function priceAtDearest(reported: ApiUsage): number {
+  return priceReply(reported, dearestModel(), 1);
+}
+
+function passesOf(reported: ApiUsage): ApiUsage[] {
+  return reported.iterations?.length ? reported.iterations : [reported];
+}
+
+function priceReply(reported: ApiUsage, facts: ModelFacts, discount: number): number {
   const multiplier = discount * (reported.inference_geo === 'us' ? 1.1 : 1) * (reported.speed === 'fast' ? 2 : 1);
-  const tokensUsd = passes.reduce((sum, pass) => sum + priceTokens(pass, facts), 0) * multiplier;
+  const tokensUsd = passesOf(reported).reduce((sum, pass) => sum + priceTokens(pass, facts), 0) * multiplier;
   const searchesUsd = (reported.server_tool_use?.web_search_requests ?? 0) * USD_PER_SEARCH;
-  return { usage, costUsd: Number((tokensUsd + searchesUsd).toFixed(10)) };
+  return Number((tokensUsd + searchesUsd).toFixed(10));
 }
 
 /** What a live call would have cost, before the discount, with only the shared prefix `written` to the cache or `read`. */

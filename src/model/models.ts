@@ -67,6 +67,12 @@ export function pricedModel(model: string, own?: Price): ModelFacts | undefined 
   return { ...(facts ?? large(rates)), price: rates, longPrompt: undefined };
 }
 
+/** Stands in for a model whose price is not known: each rate is the highest of any model's. */
+export function dearestModel(): ModelFacts {
+  const highest = (rate: keyof Rates): number => Math.max(...[...MODELS.values()].map((facts) => facts.price[rate]));
+  return large(price(highest('input'), highest('output'), highest('cacheRead')));
+}
+
 /** For a model that this version does not know, the API's "too long" says what it is. */
 export function windowOf(model: string): number {
   return modelFacts(model)?.contextWindow ?? 1_000_000;

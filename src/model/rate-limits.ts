@@ -22,6 +22,7 @@ export function loadOf(usage: Usage): Load {
 }
 
 const REPLIES_REMEMBERED = 30;
+const UNKNOWN_PDF_TOKENS = 100_000;
 
 /** A running mean, in which the first guess counts as one value. */
 class Mean {
@@ -64,5 +65,6 @@ export class LoadEstimator {
 }
 
 function uncountedBytes(question: Question): number {
-  return boundInput(question, { contextWindow: Number.POSITIVE_INFINITY }) - (question.counted?.tokens ?? 0);
+  const tokens = boundInput(question) - (question.counted?.tokens ?? 0);
+  return Number.isFinite(tokens) ? Math.max(tokens, 0) : UNKNOWN_PDF_TOKENS;
 }

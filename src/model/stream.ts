@@ -3,13 +3,15 @@ import { createParser } from 'eventsource-parser';
 import type { ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import type { Container } from '../run/journal.ts';
-import { parseOr } from '../run/json.ts';
+import { parseJson } from '../run/json.ts';
+import { addUsage, allInputTokens, NO_USAGE } from '../run/run.ts';
 import type { ApiUsage } from './cost.ts';
+import type { ServerPasses } from './server-passes.ts';
 
 type Delta = Record<string, string> & { type: string };
 
 type StreamEvent =
-  | { type: 'message_start'; message: { model: string; usage: ApiUsage; container?: Container | null } }
+  | { type: 'message_start'; message: { model: string; usage?: ApiUsage | null; container?: Container | null } }
   | { type: 'content_block_start'; index: number; content_block: Block }
   | { type: 'content_block_delta'; index: number; delta: Delta }
   | {
@@ -31,10 +33,15 @@ export class ReplyStream {
   chars = 0;
   /** The reply's last event has come. */
   isWhole = false;
+  readonly passes?: ServerPasses;
   readonly #blocks = new Map<number, Block>();
   readonly #inputs = new Map<Block, string>();
   readonly #decoder = new StringDecoder();
-  readonly #parser = createParser({ onEvent: ({ event, data }) => saysNothing(event) || this.#read(JSON.parse(data)) });
+  readonly #parser = createParser({ onEvent: ({ event, data }) => saysNothing(event) || this.#read(parseEvent(data)) });
+
+  constructor(passes?: ServerPasses) {
+    this.passes = passes;
+  }
 
   write(chunk: Uint8Array): void {
     this.#parser.feed(this.#decoder.write(chunk as Buffer));
@@ -43,8 +50,7 @@ export class ReplyStream {
   finish(): Block[] {
     // A stream can end cleanly in the middle of a call.
     if (!this.isWhole) throw new Error('The stream ended before the reply did');
-    // An input that was cut short must never look like a whole one.
-    for (const [block, json] of this.#inputs) if (json) block.input = parseOr(json, null);
+    for (const [block, json] of this.#inputs) if (json) block.input = parseInput(json);
     return [...this.#blocks.values()];
   }
 
@@ -52,11 +58,13 @@ export class ReplyStream {
     switch (event.type) {
       case 'message_start':
         this.model = event.message.model;
-        this.usage = event.message.usage;
+        this.usage = event.message.usage ?? {};
+        this.passes?.begin(allInputTokens(addUsage(NO_USAGE, this.usage)));
         this.container = event.message.container ?? undefined;
         break;
       case 'content_block_start':
         this.#blocks.set(event.index, event.content_block);
+        this.passes?.see(event.content_block, this.chars);
         break;
       case 'content_block_delta': {
         const block = this.#blocks.get(event.index);
@@ -93,6 +101,8 @@ export class ReplyStream {
         break;
       case 'signature_delta':
         block.signature = delta.signature;
+        // It holds the thinking that is hidden, which later passes read.
+        if (this.passes) this.chars += Math.ceil((delta.signature?.length ?? 0) / 2);
         break;
       case 'input_json_delta':
         this.#inputs.set(block, (this.#inputs.get(block) ?? '') + delta.partial_json);
@@ -106,6 +116,22 @@ export class ReplyStream {
         break;
       }
     }
+  }
+}
+
+/** A gateway may give a call's input whole, as its block begins. */
+function parseEvent(data: string): StreamEvent {
+  const event: StreamEvent = JSON.parse(data);
+  const hasInput = event.type === 'content_block_start' && Object.keys(event.content_block?.input ?? {}).length > 0;
+  return hasInput ? (parseJson(data) as StreamEvent) : event;
+}
+
+/** An input that was cut short must never look like a whole one. */
+function parseInput(json: string): unknown {
+  try {
+    return parseJson(json);
+  } catch {
+    return null;
   }
 }
 

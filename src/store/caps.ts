@@ -3,7 +3,7 @@
  * settled at its real cost. Money is counted in whole billionths of a dollar.
  *
  *   cap:<scope>      hash  `limit`, `spent`, `lost`, `reserved`. A scope is `backlog:<name>`, `day:<date>`
- *                          or `children:<uid>`
+ *                          or `children:<uid>`. A day is counted whether or not it has a cap
  *   reservations     hash  id → its amount, scopes and run
  *   parked:<scope>   set   runs that wait until something changes in that scope; `waking` has those being woken
  *   replies:<group>  hash  how long a backlog's or an agent's replies have been, and the `size` to ask for
@@ -24,6 +24,8 @@ export interface Cap {
   limitUsd?: number;
   /** Nobody set it, so it does not keep a model with no known price from running. */
   byDefault?: boolean;
+  /** The call is only counted in this scope, which has no limit yet. */
+  unlimited?: boolean;
 }
 
 export interface Wanted {
@@ -34,6 +36,10 @@ export interface Wanted {
   inputUsd: number;
   usdPerToken: number;
   fullTokens: number;
+  /** What server tools may spend, and the least with which the call is worth making. */
+  passes?: { budgetUsd: number; leastUsd: number };
+  /** Make no call whose `fullTokens` are fewer than the replies so far have had on average. */
+  needsMeanLength: boolean;
   /** Ask for a reply of the usual size even if a full one would fit. */
   alwaysSized: boolean;
   /** A smaller reply has already been cut at this length. */
@@ -41,75 +47,102 @@ export interface Wanted {
 }
 
 export type Reserved =
-  | { kind: 'reserved'; maxTokens: number }
+  | { kind: 'reserved'; maxTokens: number; passesUsd: number }
+  | { kind: 'too_short' }
   /** It may fit once the calls in flight have settled. */
   | { kind: 'in_use' }
   | { kind: 'spent'; scope: string };
 
+/** Lua: begins a day's count. An earlier version counted only under a cap, but its hourly activity has the rest. */
+export const OPEN_DAY = /* lua */ `
+  local function openDay(scope, startMs)
+    local HOUR_MS, cap, usd = 3600000, P .. 'cap:' .. scope, 0
+    if redis.call('HSETNX', cap, 'opened', 1) == 0 then return end
+    redis.call('EXPIRE', cap, 40 * 24 * 3600)
+    for hour = startMs / HOUR_MS, startMs / HOUR_MS + 23 do
+      usd = usd + (tonumber(redis.call('HGET', P .. 'activity:' .. HOUR_MS .. ':' .. hour, 'costUsd')) or 0)
+    end
+    redis.call('HSET', cap, 'spent', string.format('%d', math.max(usd * 1e9, tonumber(redis.call('HGET', cap, 'spent')) or 0)))
+  end`;
+
 const RESERVE = script(
   'always',
-  /* lua */ `
+  /* lua */ `${OPEN_DAY}
   local FEWEST_TOKENS = 16
   local id, claim, want = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
   local run = load(id)
   if not run or run.owner ~= claim then return { 'fenced' } end
   local earlier = redis.call('HGET', P .. 'reservations', want.id)
-  if earlier then return { 'reserved', cjson.decode(earlier).tokens } end
+  if earlier then return { 'reserved', cjson.decode(earlier).tokens, cjson.decode(earlier).passes or 0 } end
   loseReservation(run)
 
-  local usual = not want.cutAt and tonumber(redis.call('HGET', P .. 'replies:' .. want.group, 'size'))
+  local size, replies, sum = unpack(redis.call('HMGET', P .. 'replies:' .. want.group, 'size', 'n', 'sum'))
+  if want.needsMeanLength and size and want.full < sum / replies then return { 'too_short' } end
+  local usual = not want.cutAt and tonumber(size)
   local least = math.min(want.full, usual or (want.cutAt and 2 * want.cutAt) or FEWEST_TOKENS)
-  local tokens = want.alwaysSized and usual and least or want.full
+  local tokens, passes = want.alwaysSized and usual and least or want.full, want.passes
+  local function fits(money, forPasses) return math.floor((money - want.input - forPasses) / math.max(want.perToken, 1e-9)) end
+
   local inUse, scopes = false, {}
   for i, cap in ipairs(want.caps) do
     scopes[i] = cap.scope
+    if cap.startMs then openDay(cap.scope, cap.startMs) end
     local v = redis.call('HMGET', P .. 'cap:' .. cap.scope, 'limit', 'spent', 'lost', 'reserved')
-    local left = (cap.limit or tonumber(v[1]) or 0) - (v[2] or 0) - (v[3] or 0)
+    local left = cap.unlimited and math.huge or (cap.limit or tonumber(v[1]) or 0) - (v[2] or 0) - (v[3] or 0)
     local reserved = tonumber(v[4]) or 0
-    local fits = function(money) return math.floor((money - want.input) / math.max(want.perToken, 1e-9)) end
-    if fits(left) < least then
+    if fits(left, want.leastPasses) < least then
       if string.sub(cap.scope, 1, 9) ~= 'children:' then redis.call('SADD', P .. 'parked:' .. cap.scope, id) end
       -- A day's runs wake by their own jobs at midnight, and nothing then empties its set.
       if cap.limit then redis.call('EXPIRE', P .. 'parked:' .. cap.scope, 2 * 24 * 3600, 'NX') end
       return { 'spent', cap.scope }
     end
-    local affordable = fits(left - reserved)
+    local affordable = fits(left - reserved, passes)
     if affordable < tokens then
       -- Alone, a call may take all that is left. Among others it takes the usual size, or waits for them.
-      if reserved == 0 then tokens = affordable
+      if reserved == 0 and passes == 0 then tokens = affordable
+      elseif reserved == 0 then
+        -- The reply and the server tools' further uses share what is spare.
+        tokens = math.min(tokens, math.max(math.floor(fits(left, want.leastPasses) / 2), least))
+        passes = math.min(passes, math.floor(left - want.input - tokens * want.perToken))
       elseif usual and affordable >= least then tokens = least
       else inUse = true end
     end
   end
   if inUse then return { 'in_use' } end
 
-  local amount = math.ceil(want.input + tokens * want.perToken)
-  for _, scope in ipairs(scopes) do
-    redis.call('HINCRBY', P .. 'cap:' .. scope, 'reserved', amount)
-    if string.sub(scope, 1, 4) == 'day:' then redis.call('EXPIRE', P .. 'cap:' .. scope, 40 * 24 * 3600, 'NX') end
-  end
-  local reservation = { amount = string.format('%d', amount), scopes = scopes, run = id, uid = run.uid, tokens = tokens }
+  local amount = math.ceil(want.input + passes + tokens * want.perToken)
+  for _, scope in ipairs(scopes) do redis.call('HINCRBY', P .. 'cap:' .. scope, 'reserved', amount) end
+  local reservation = { amount = string.format('%d', amount), scopes = scopes, run = id, uid = run.uid, tokens = tokens,
+    passes = passes > 0 and passes or nil }
   redis.call('HSET', P .. 'reservations', want.id, cjson.encode(reservation))
   redis.call('HSET', run.key, 'reservation', want.id)
-  return { 'reserved', tokens }`,
+  return { 'reserved', tokens, passes }`,
 );
 
+type ReserveResult =
+  ['reserved', maxTokens: number, passes: number] | ['spent', scope: string] | ['fenced' | 'in_use' | 'too_short'];
+
 export async function reserve(store: Store, claim: Claim, wanted: Wanted): Promise<Reserved> {
-  const { id, group, alwaysSized, cutAt } = wanted;
+  const { id, group, alwaysSized, needsMeanLength, cutAt } = wanted;
   const want = {
-    ...{ id, group, alwaysSized, cutAt },
-    caps: wanted.caps.map(({ scope, limitUsd }) => ({ scope, limit: limitUsd && toNano(limitUsd) })),
+    ...{ id, group, alwaysSized, needsMeanLength, cutAt },
+    caps: wanted.caps.map(({ scope, limitUsd, unlimited }) => ({
+      scope,
+      limit: limitUsd && toNano(limitUsd),
+      unlimited,
+      startMs: startOfDay(scope),
+    })),
     input: toNano(wanted.inputUsd),
     perToken: wanted.usdPerToken * 1e9,
     full: wanted.fullTokens,
+    passes: toNano(wanted.passes?.budgetUsd ?? 0),
+    leastPasses: toNano(wanted.passes?.leastUsd ?? 0),
   };
-  const [kind, detail] = await store.run<[string, never]>(RESERVE, claim.runId, claim.id, JSON.stringify(want));
-  if (kind === 'fenced') throw new Fenced();
-  return kind === 'reserved'
-    ? { kind, maxTokens: detail }
-    : kind === 'spent'
-      ? { kind, scope: detail }
-      : { kind: 'in_use' };
+  const result = await store.run<ReserveResult>(RESERVE, claim.runId, claim.id, JSON.stringify(want));
+  if (result[0] === 'reserved') return { kind: 'reserved', maxTokens: result[1], passesUsd: toUsd(result[2]) };
+  if (result[0] === 'spent') return { kind: 'spent', scope: result[1] };
+  if (result[0] === 'fenced') throw new Fenced();
+  return { kind: result[0] };
 }
 
 export interface Settlement {
@@ -192,6 +225,11 @@ export async function unpark(store: Store, scope = ''): Promise<void> {
 
 export function dayScope(date: Date = new Date()): string {
   return `day:${date.toISOString().slice(0, 10)}`;
+}
+
+/** In epoch milliseconds. Nothing, for a scope that is not a day. */
+export function startOfDay(scope: string): number | undefined {
+  return scope.startsWith('day:') ? Date.parse(scope.slice('day:'.length)) : undefined;
 }
 
 export interface Spending {

@@ -1,4 +1,5 @@
 /** The fleet's counters. They live in Redis, so that any server gives the figures of every worker. */
+import { dayScope, OPEN_DAY, startOfDay, toNano } from './caps.ts';
 import { pairs, script } from './script.ts';
 import type { Store } from './store.ts';
 
@@ -37,20 +38,27 @@ export interface Tally {
   /** By the counter's name and its labels' values, joined with `|`. */
   counters: Record<string, number>;
   activity: Partial<ActivityCounts>;
+  /** What calls that were under no cap have cost, for a daily cap that may yet be set today. */
+  uncapped: { spentUsd: number; lostUsd: number };
 }
 
 const ADD = script(
   'always',
-  /* lua */ `
+  /* lua */ `${OPEN_DAY}
   if isResent(ARGV[1]) then return end
   remember(ARGV[1])
-  local tally = cjson.decode(ARGV[2])
+  local tally, day = cjson.decode(ARGV[2]), ARGV[3]
+  openDay(day, tonumber(ARGV[4]))
+  redis.call('HINCRBY', P .. 'cap:' .. day, 'spent', ARGV[5])
+  redis.call('HINCRBY', P .. 'cap:' .. day, 'lost', ARGV[6])
   for series, amount in pairs(tally.counters) do redis.call('HINCRBYFLOAT', P .. 'meters', series, amount) end
   for field, amount in pairs(tally.activity) do addActivity(field, amount) end`,
 );
 
 export async function addTally(store: Store, tally: Tally): Promise<void> {
-  await store.run(ADD, crypto.randomUUID(), JSON.stringify(tally));
+  const day = dayScope();
+  const uncapped = [toNano(tally.uncapped.spentUsd), toNano(tally.uncapped.lostUsd)];
+  await store.run(ADD, crypto.randomUUID(), JSON.stringify(tally), day, startOfDay(day) as number, ...uncapped);
 }
 
 export interface Reading {

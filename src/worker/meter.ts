@@ -1,4 +1,5 @@
 import type { Model } from '../loop/model.ts';
+import { billedFor, chargedUsd, unseenUsd } from '../loop/spending.ts';
 import type { CallNote, ReplyFacts } from '../run/journal.ts';
 import { allInputTokens } from '../run/run.ts';
 import { type ActivityCounts, addTally, type CounterName, type Tally, TOOL_BOUNDS_MS } from '../store/meters.ts';
@@ -17,17 +18,25 @@ export class Meter {
     this.#store = store;
   }
 
-  /** Counts every answer as it comes, since it is billed whatever becomes of its step. */
-  watching(model: Model, agent: string): Model {
+  /** Counts every answer as it comes, since it is billed whatever becomes of its step. A cap counts the day's money itself. */
+  watching(model: Model, agent: string, { isCapped }: { isCapped: boolean }): Model {
     return {
       ask: async (question, signal) => {
         const answer = await model.ask(question, signal);
-        const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+        const spent = billedFor(answer);
+        if (!isCapped) this.countUncapped(chargedUsd(spent), unseenUsd(answer));
         if (spent) this.#countSpending(agent, question.model, spent);
         if (answer.kind === 'rate_limited' && !answer.paced) this.#add(`rate_limits|${agent}|${question.model}`, 1);
         return answer;
       },
     };
+  }
+
+  countUncapped(spentUsd: number, lostUsd: number): void {
+    if (spentUsd + lostUsd === 0) return;
+    const { uncapped } = this.#open();
+    uncapped.spentUsd += spentUsd;
+    uncapped.lostUsd += lostUsd;
   }
 
   countStep(agent: string, model: string): void {
@@ -87,7 +96,7 @@ export class Meter {
   #open(): Tally {
     if (this.#tally) return this.#tally;
     this.#timer = setTimeout(() => this.flush(), FLUSH_AFTER_MS).unref();
-    this.#tally = { counters: {}, activity: {} };
+    this.#tally = { counters: {}, activity: {}, uncapped: { spentUsd: 0, lostUsd: 0 } };
     return this.#tally;
   }
 }

@@ -13,7 +13,8 @@ import { type Allowance, childrenScope } from '../store/children.ts';
 import type { Claimed } from '../store/claim.ts';
 import { commitStep, Fenced, type Progress } from '../store/commit.ts';
 import { RedisFault } from '../store/faults.ts';
-import { capsOf, withCaps } from './asking/caps.ts';
+import { capsOf, isCapped, routeOf, withCaps } from './asking/caps.ts';
+import { withPdfsCounted } from './asking/counting.ts';
 import { DEFAULT_MAX_USD, leftForChildren, type RunLimit, withRunLimit } from './asking/run-limit.ts';
 import type { Shared } from './shared.ts';
 import { logStep } from './step-log.ts';
@@ -61,7 +62,7 @@ async function runAndCommit(
   shared: Shared,
 ): Promise<Worked> {
   const { id: worker, store, memory, meter, gates, writing, settings } = shared;
-  const { claim, context, totals, counts, open, limits, lostCalls } = claimed;
+  const { claim, context, totals, counts, open } = claimed;
   const stepsBefore = totals.steps;
   const wasBatched = claimed.batched !== undefined;
   const step: ClaimedStep = {
@@ -80,14 +81,10 @@ async function runAndCommit(
     totals,
     counts,
   };
-  const scope = childrenScope(claim.uid);
-  const childrenUsd = claimed.hasChildren
-    ? Object.values(await readSpending(store, scope)).reduce((sum, usd) => sum + usd)
-    : 0;
-  const limit: RunLimit = { maxUsd: dollarLimit(agent, limits), totals, lostCalls, childrenUsd };
+  const limit = await runLimitOf(claimed, agent, shared);
   const allowance = (): Allowance => ({
     caps: capsOf(claimed),
-    own: { scope, limitUsd: leftForChildren(limit), byDefault: limit.maxUsd === undefined },
+    own: { scope: childrenScope(claim.uid), limitUsd: leftForChildren(limit), byDefault: limit.byDefault },
   });
 
   const progress = (inbox?: Progress['inbox']): Progress => {
@@ -129,12 +126,14 @@ async function runAndCommit(
   return { next, tools };
 }
 
-/** A question passes the run's limit, the meter, the caps, the warmer and the pacer; `model` adds tracing and holds. */
+/** A question has its PDFs counted, then passes the run's limit, the meter, the caps, the warmer and the pacer; `model` adds tracing and holds. */
 function wrapModel(model: Model, claimed: Claimed, agent: Agent, limit: RunLimit, shared: Shared): Model {
   const { store, meter, warmer, pacer, dailyUsd } = shared;
   const paced = pacer.pacing(model, claimed, agent.name);
   const capped = withCaps(warmer.warming(paced), { store, claimed, agent, dailyUsd });
-  return withRunLimit(meter.watching(capped, agent.name), limit);
+  const metered = meter.watching(capped, agent.name, { isCapped: isCapped(claimed, dailyUsd) });
+  const limited = withRunLimit(metered, limit, (question) => routeOf(claimed, question));
+  return withPdfsCounted(limited, shared.model.pdfCounter);
 }
 
 /** Whether a follow-up can be put at the end of the transcript before the next step. */
@@ -147,8 +146,19 @@ function inboxState({ agent, counts, history, open }: ClaimedStep, { next, appen
   return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
 }
 
-function dollarLimit(agent: Agent, { maxUsd, redrivenUsd }: Claimed['limits']): number | undefined {
-  return redrivenUsd ?? (maxUsd === undefined ? agent.maxUsd : lower(agent.maxUsd ?? DEFAULT_MAX_USD, maxUsd));
+async function runLimitOf(claimed: Claimed, agent: Agent, { store, meter, dailyUsd }: Shared): Promise<RunLimit> {
+  const { claim, limits, totals, lostCalls } = claimed;
+  const elsewhere = claimed.hasChildren ? await readSpending(store, childrenScope(claim.uid)) : undefined;
+  return {
+    maxUsd: limits.redrivenUsd ?? (lower(agent.maxUsd ?? DEFAULT_MAX_USD, limits.maxUsd) as number),
+    byDefault: agent.maxUsd === undefined && limits.maxUsd === undefined,
+    totals,
+    lostCalls,
+    // Under a cap, the lost call's reservation has been counted for the day.
+    onLost: isCapped(claimed, dailyUsd) ? undefined : (usd) => meter.countUncapped(0, usd),
+    elsewhereUsd: elsewhere ? elsewhere.spentUsd + elsewhere.lostUsd + elsewhere.reservedUsd : 0,
+    hasAbandonedCall: claimed.backlog !== undefined && (elsewhere?.reservedUsd ?? 0) > 0,
+  };
 }
 
 /** A goal may lower its agent's limit, and not raise it. */

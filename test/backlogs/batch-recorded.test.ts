@@ -11,13 +11,13 @@ const { signal } = new AbortController();
 /** Answers the SDK's requests with these bodies, in turn. A recording names the real host, so nothing is fetched. */
 function answering(...bodies) {
   const fetch = async () => new Response(bodies.shift(), { headers: { 'content-type': 'application/json' } });
-  return new Batches(new Anthropic({ apiKey: 'any', baseURL: 'http://127.0.0.1', fetch }).messages.batches);
+  return new Batches(new Anthropic({ apiKey: 'any', baseURL: 'http://127.0.0.1', fetch }));
 }
 
 async function answersIn(name) {
   const answers = {};
   const results = answering(read('batch/ended.json'), read(name)).results('any', { model: 'claude-haiku-4-5' }, signal);
-  for await (const [id, answer] of results) answers[id] = answer;
+  for await (const { request, answer } of results) answers[request] = answer;
   return answers;
 }
 

@@ -13,9 +13,10 @@ import { encodeSettlement, SETTLE_CALL, type Settlement } from '../caps.ts';
 import type { Claim, Frozen } from '../claim.ts';
 import { Fenced } from '../commit.ts';
 import { PIECE_BYTES } from '../machine/texts.ts';
+import { readInPages } from '../read-in-pages.ts';
 import { script } from '../script.ts';
 import type { Store } from '../store.ts';
-import { readTexts, runWithTexts } from '../texts.ts';
+import { resolveEach, runWithTexts } from '../texts.ts';
 
 export interface OpenBatch {
   id: string;
@@ -181,8 +182,12 @@ export async function* membersOf(store: Store, { id, count }: OpenBatch): AsyncG
   }
 }
 
-export function readBodies(store: Store, name: string, ids: string[]): Promise<(string | null)[]> {
-  return readTexts(store, `requests:${name}`, ids);
+/** As bytes, which take no room on the heap. A body that is gone is empty. */
+export async function readBodies(store: Store, name: string, ids: string[]): Promise<[id: string, body: Buffer][]> {
+  const read = (start: number, end: number): Promise<(Buffer | null)[]> =>
+    store.send((redis) => redis.hmgetBuffer(store.key(`requests:${name}`), ...ids.slice(start, end)));
+  const bodies = await resolveEach(store, await readInPages(0, ids.length, read, (body) => body?.length));
+  return ids.map((id, index) => [id, bodies[index] ?? Buffer.alloc(0)]);
 }
 
 const DROP_BODIES = script('always', /* lua */ `${DROP_BODY} for i = 2, #ARGV do dropBody(ARGV[1], ARGV[i]) end`);
@@ -197,6 +202,7 @@ const DELIVER = script(
   for i = 2, #ARGV, 3 do
     local request, settlement, answer = ARGV[i], ARGV[i + 1], ARGV[i + 2]
     dropBody(ARGV[1], request)
+    if settlement == '' then chargeToRun(request) end
     local reservation = settlement == '' and settle(request, 0, math.huge) or settlement ~= '' and settleCall(request, settlement)
     local run = reservation and load(reservation.run)
     if run and redis.call('HGET', run.key, 'request') == request then
@@ -208,7 +214,7 @@ const DELIVER = script(
 
 export interface Delivery {
   request: string;
-  /** Without one, the call counts as lost, at its worst case. */
+  /** Without one, the call counts as lost, at its worst case, for its run's limit too. */
   settlement?: Settlement;
   answer: Answer;
 }

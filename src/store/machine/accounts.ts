@@ -1,13 +1,44 @@
 /** The part of the machine that keeps the books of caps and backlogs as runs change. */
 export const ACCOUNTS = /* lua */ `
--- Closes a reservation, once. No more can be lost than was reserved.
+-- Money that no step of a run will count is kept with that of its sub-agents, which each of its steps reads.
+local function spendElsewhere(id, uid, field, amount)
+  redis.call('HINCRBY', P .. 'cap:children:' .. uid, field, amount)
+  redis.call('HINCRBY', P .. 'run:' .. id, 'children', 0)
+end
+
+-- Has an open reservation count against its run's own limit, and show in that run's cost once it is settled.
+local function chargeToRun(id)
+  local stored = redis.call('HGET', P .. 'reservations', id)
+  local reservation = stored and cjson.decode(stored)
+  if not reservation or reservation.charged then return end
+  if redis.call('HGET', P .. 'run:' .. reservation.run, 'uid') ~= reservation.uid then return end
+  spendElsewhere(reservation.run, reservation.uid, 'reserved', reservation.amount)
+  table.insert(reservation.scopes, 'children:' .. reservation.uid)
+  reservation.charged = true
+  redis.call('HSET', P .. 'reservations', id, cjson.encode(reservation))
+end
+
+-- A run that ends while its call is in a batch, or before it has read the answer, still pays for that call.
+local function abandonRequest(run)
+  if not run.backlog then return end
+  local request, answer = unpack(redis.call('HMGET', run.key, 'request', 'answer'))
+  if not request or request == '' then return end
+  if not answer or answer == '' then return chargeToRun(request) end
+  local isJson, read = pcall(cjson.decode, answer)
+  local usd = isJson and read.reply and tonumber(read.reply.costUsd)
+  if not usd then return end
+  spendElsewhere(run.id, run.uid, 'spent', math.ceil(usd * 1e9))
+  redis.call('HINCRBYFLOAT', run.key, 'childrenUsd', usd)
+end
+
+-- Closes a reservation, once. An infinite loss stands for all that was reserved.
 local function settle(id, spent, lost)
   local stored = redis.call('HGET', P .. 'reservations', id)
   if not stored then return nil end
   redis.call('HDEL', P .. 'reservations', id)
   local reservation = cjson.decode(stored)
   local amount = tonumber(reservation.amount)
-  lost = math.max(math.min(lost, amount - spent), 0)
+  if lost == math.huge then lost = math.max(amount - spent, 0) end
   for _, scope in ipairs(reservation.scopes) do
     local cap = P .. 'cap:' .. scope
     if redis.call('EXISTS', cap) == 1 then
@@ -15,6 +46,11 @@ local function settle(id, spent, lost)
       redis.call('HINCRBY', cap, 'spent', spent)
       if lost > 0 then redis.call('HINCRBY', cap, 'lost', lost) end
     end
+  end
+  local run = reservation.charged and load(reservation.run)
+  if run and run.uid == reservation.uid then
+    redis.call('HINCRBYFLOAT', run.key, 'childrenUsd', spent / 1e9)
+    if not hasEnded(run) then wake(run) end
   end
   return reservation
 end

@@ -193,6 +193,7 @@ local function finish(run, status, reason, message, detail)
   -- An owner that is still set has not committed, and may have been asking the model.
   if not run.open and redis.call('HEXISTS', run.key, 'owner') == 1 then redis.call('HINCRBY', run.key, 'lost', 1) end
   if run.owner then loseReservation(run) end
+  abandonRequest(run)
   redis.call('HDEL', run.key, 'owner', 'crashes', 'counts', 'signals', 'bulk', 'cancel', 'resume', 'request', 'answer',
     'polling')
   if redis.call('HGET', run.key, 'inbox') == 'after_end' then redis.call('HDEL', run.key, 'inbox') end

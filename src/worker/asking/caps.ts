@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../../agent/agent.ts';
 import type { Answer, Model, Question } from '../../loop/model.ts';
 import type { Counts } from '../../loop/ports.ts';
+import { billedFor, chargedUsd, unseenUsd } from '../../loop/spending.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
-import { type Bound, boundCost } from '../../model/bound.ts';
+import { type Bound, boundCost, mayUseServerTools } from '../../model/bound.ts';
 import { priceInBatch } from '../../model/cost.ts';
 import { requestBody } from '../../model/request.ts';
 import { poolRequest } from '../../store/backlogs/batches.ts';
@@ -12,7 +14,7 @@ import type { Cap } from '../../store/caps.ts';
 import { dayScope, reserve, type Settlement, settleCall } from '../../store/caps.ts';
 import type { Claimed } from '../../store/claim.ts';
 import type { Store } from '../../store/store.ts';
-import { fullTokens, unpriced } from './run-limit.ts';
+import { atBatchPrice, fullTokens, type Route, TOO_SHORT, unpriced } from './run-limit.ts';
 
 interface Scope {
   store: Store;
@@ -21,6 +23,7 @@ interface Scope {
   dailyUsd?: number;
 }
 
+const UNREPLICATED_PAUSE_MS = 1000;
 const IN_BATCH: Answer = { kind: 'wait', reason: 'batch', message: 'Its call is in a Message Batch.' };
 
 /**
@@ -29,9 +32,13 @@ const IN_BATCH: Answer = { kind: 'wait', reason: 'batch', message: 'Its call is 
  */
 export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scope): Model {
   const { claim, backlog, counts } = claimed;
-  const caps = capsOf(claimed);
-  if (dailyUsd !== undefined) caps.push({ scope: dayScope(), limitUsd: dailyUsd });
-  if (caps.length === 0) return model;
+  if (!isCapped(claimed, dailyUsd)) return model;
+  // A call in a batch may still be under way when a daily cap is set, so the day is reserved in even with none.
+  const today: Cap =
+    dailyUsd === undefined
+      ? { scope: dayScope(), unlimited: true, byDefault: true }
+      : { scope: dayScope(), limitUsd: dailyUsd };
+  const caps = [...capsOf(claimed), today];
   const group = backlog ? backlogScope(backlog.name) : `agent:${agent.name}`;
   // A backlog's own choice of model must not hold up its agent's other runs.
   const blame = (answer: Answer): Answer =>
@@ -49,23 +56,31 @@ export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scop
       }
 
       const bound = boundCost(question);
-      if (!bound) return caps.every(({ byDefault }) => byDefault) ? model.ask(question, signal) : unpriced(question);
+      if (bound.isAssumed && !caps.every(({ byDefault }) => byDefault)) return unpriced(question);
       if (signal.aborted) return { kind: 'interrupted' };
-      const discount = backlog?.inBatch ? BATCH_DISCOUNT : 1;
+      const inBatch = routeOf(claimed, question) === 'batch';
+      const { inputUsd, usdPerOutputToken: usdPerToken } = inBatch ? atBatchPrice(bound) : bound;
       const id = randomBytes(12).toString('base64url');
       const reserved = await reserve(store, claim, {
-        ...{ id, caps, group },
-        inputUsd: bound.inputUsd * discount,
-        usdPerToken: bound.usdPerOutputToken * discount,
+        ...{ id, caps, group, inputUsd, usdPerToken },
         fullTokens: fullTokens(question),
+        passes: question.passes,
+        // A reply that the run's limit cuts ends the run, and in a batch it would first be waited for, perhaps for hours.
+        needsMeanLength: inBatch && question.isShortened === true,
         alwaysSized: backlog !== undefined,
         cutAt: counts.cutAt,
       });
-      if (reserved.kind === 'in_use') return waitForCalls(backlog?.inBatch ? 5000 : 300);
-      if (reserved.kind === 'spent') return waitForMoney(reserved.scope);
+      if (reserved.kind === 'too_short') return TOO_SHORT;
+      if (reserved.kind === 'in_use') return waitForCalls(inBatch ? 5000 : 300);
+      if (reserved.kind === 'spent') return waitForMoney(reserved.scope, question);
+      if (!(await reachesReplica(store, claim.connection))) {
+        await settleCall(store, id, { spentUsd: 0 });
+        return { kind: 'interrupted' };
+      }
 
-      const sized = { ...question, maxTokens: reserved.maxTokens };
-      if (backlog?.inBatch) {
+      const passes = question.passes && { ...question.passes, budgetUsd: reserved.passesUsd };
+      const sized = { ...question, maxTokens: reserved.maxTokens, passes };
+      if (backlog && inBatch) {
         const frozen = { version: question.prompt.version, model: question.model, effort: question.effort };
         const body = requestBody(sized, { inBatch: true });
         await poolRequest(store, claim, { id, backlog: backlog.name, body, maxTokens: sized.maxTokens, frozen });
@@ -78,6 +93,28 @@ export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scop
       return unlessCutShort(blame(answer), sized.maxTokens, question, counts);
     },
   };
+}
+
+/** A reservation that a fail-over lost would let the same money be spent twice. */
+async function reachesReplica(store: Store, connection: number): Promise<boolean> {
+  try {
+    await store.replicated(connection);
+    return true;
+  } catch {
+    // It can fail at once, and the step would then come straight back.
+    await sleep(UNREPLICATED_PAUSE_MS);
+    return false;
+  }
+}
+
+export function isCapped({ caps, backlog }: Claimed, dailyUsd: number | undefined): boolean {
+  return dailyUsd !== undefined || backlog !== undefined || caps.length > 0;
+}
+
+/** A call that may use server tools always goes live, since only a stream can be cut before it passes a limit. */
+export function routeOf({ backlog, batched }: Claimed, question: Question): Route {
+  if (batched) return 'batched';
+  return backlog?.inBatch && !mayUseServerTools(question) ? 'batch' : 'live';
 }
 
 /** Those that a run passes on to its children. */
@@ -94,24 +131,25 @@ function unlessCutShort(answer: Answer, asked: number, question: Question, count
 }
 
 function settlementOf(answer: Answer, question: Question, bound: Bound, group: string, counts: Counts): Settlement {
-  if (answer.kind !== 'reply') {
-    const unreported = Math.min(answer.unreportedTokens ?? 0, question.maxTokens) * bound.usdPerOutputToken;
-    // A request that we aborted may have been read, and billed, before any of its answer came.
-    const unanswered = answer.kind === 'interrupted' && !answer.partial ? bound.inputUsd : 0;
-    return { spentUsd: answer.partial?.costUsd ?? 0, lostUsd: unreported + unanswered };
-  }
+  const spentUsd = chargedUsd(billedFor(answer));
+  if (answer.kind !== 'reply') return { spentUsd, lostUsd: unseenUsd(answer) };
 
   const { usage, costUsd, ms, stopReason } = answer.reply;
   // All that a first call can find in the cache is the prefix that the agent's runs share.
   counts.sharedTokens ??= usage.cache_read_input_tokens;
+  const batchUsd = (cached: { written?: number; read?: number }): number => {
+    if (mayUseServerTools(question)) return spentUsd;
+    return (costUsd === null ? spentUsd : priceInBatch(usage, question, cached)) * BATCH_DISCOUNT;
+  };
   const { inputUsd, usdPerOutputToken: usdPerToken } = bound;
+  const showsSize = stopReason !== 'max_tokens' && usage.output_tokens > 0;
   return {
-    spentUsd: costUsd ?? 0,
-    reply: stopReason === 'max_tokens' ? undefined : { group, tokens: usage.output_tokens, inputUsd, usdPerToken },
+    spentUsd,
+    reply: showsSize ? { group, tokens: usage.output_tokens, inputUsd, usdPerToken } : undefined,
     live: {
       ms,
-      coldBatchUsd: priceInBatch(usage, question, { written: counts.sharedTokens }) * BATCH_DISCOUNT,
-      warmBatchUsd: priceInBatch(usage, question, { read: counts.sharedTokens }) * BATCH_DISCOUNT,
+      coldBatchUsd: batchUsd({ written: counts.sharedTokens }),
+      warmBatchUsd: batchUsd({ read: counts.sharedTokens }),
     },
   };
 }
@@ -121,19 +159,21 @@ function waitForCalls(aboutMs: number): Answer {
   return { kind: 'wait', reason: 'cap_in_use', message, forMs: Math.ceil(aboutMs * (0.5 + Math.random())) };
 }
 
-function waitForMoney(scope: string): Answer {
+function waitForMoney(scope: string, question: Question): Answer {
+  const { inputUsd, usdPerOutputToken } = boundCost(question);
+  const callUsd = inputUsd + fullTokens(question) * usdPerOutputToken + (question.passes?.budgetUsd ?? 0);
+  const enough = `$${(Math.ceil(callUsd * 100) / 100).toFixed(2)} more would cover the next call.`;
   const [kind, name] = scope.split(':');
   if (kind === 'children')
-    return { kind: 'rejected', reason: 'max_usd', message: "Its parent's dollar limit is spent." };
+    return { kind: 'rejected', reason: 'max_usd', message: `Its parent's dollar limit is spent. ${enough}` };
   if (kind === 'backlog') {
     return {
       kind: 'wait',
       reason: 'budget',
-      message: `The backlog's cap is spent. To go on: stepherd backlog resume ${name} --max-usd N`,
+      message: `The backlog's cap is spent. ${enough} To go on: stepherd backlog resume ${name} --max-usd N`,
     };
   }
-  const message =
-    "The fleet's daily cap is spent. The run goes on at midnight UTC, or when STEPHERD_DAILY_USD is raised.";
+  const message = `The fleet's daily cap is spent. ${enough} The run goes on at midnight UTC, or when STEPHERD_DAILY_USD is raised.`;
   return {
     kind: 'wait',
     reason: 'budget',

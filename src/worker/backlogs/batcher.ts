@@ -1,6 +1,7 @@
 import type { Agent } from '../../agent/agent.ts';
 import type { Answer } from '../../loop/model.ts';
-import type { Batches } from '../../model/batches.ts';
+import type { Batches, BatchResult } from '../../model/batches.ts';
+import { mayUseServerTools } from '../../model/bound.ts';
 import { classifyFault } from '../../model/faults.ts';
 import {
   advanceBatch,
@@ -16,21 +17,23 @@ import {
   openBatches,
   readBodies,
 } from '../../store/backlogs/batches.ts';
-import { type BacklogRecord, backlogScope } from '../../store/backlogs/record.ts';
+import { type BacklogRecord, backlogScope, noteFindings } from '../../store/backlogs/record.ts';
 import type { Store } from '../../store/store.ts';
 import { addRemark, noteHoldUp } from './remarks.ts';
 
-// The API takes 256 MB; this much is built in memory.
-const LARGEST = { count: 100_000, bytes: 100 * 1024 * 1024 };
+// The API takes 256 MB, but a batch is built in memory, and a worker may be building those of several backlogs.
+const LARGEST = { count: 100_000, bytes: 32 * 1024 * 1024 };
 const LONGEST_GATHERING_MS = 5 * 60_000;
 const FIRST_POLL_MS = 1000;
 const LONGEST_POLL_MS = 60_000;
 const LONGEST_POLL_IF_UNWANTED_MS = 5000;
 const CLOCK_SKEW_MS = 60_000;
-const DELIVERED_AT_ONCE = 200;
+const DELIVERED_AT_ONCE = { count: 200, chars: 4 * 1024 * 1024 };
 
 const ASK_AGAIN: Answer = { kind: 'continue' };
 const LEFT_TO_END = 'A batch that was found after a crash cannot be told from those of others, so it is left to end.';
+const MOVED_TO_LIVE =
+  'It runs live, at the full price: its agent uses server tools, and in a batch nothing could stop them at the cap.';
 const FREE = { spentUsd: 0 };
 
 interface Ports {
@@ -66,6 +69,10 @@ export class Batcher {
   /** `quiet` says that no more requests are about to join the pool. */
   async tend(backlog: BacklogRecord, agent: Agent, quiet: boolean): Promise<void> {
     const { store } = this.#ports;
+    if (backlog.mode === 'batch' && mayUseServerTools({ prompt: agent.prompt, noCalls: agent.toolChoice === 'none' })) {
+      await addRemark(store, backlog, MOVED_TO_LIVE);
+      return noteFindings(store, backlog, { mode: 'live' });
+    }
     const unwanted = backlog.mode === 'live' || backlog.state === 'cancelled';
     this.#poolingSince = backlog.pooled > 0 ? (this.#poolingSince ?? Date.now()) : undefined;
     const due =
@@ -109,16 +116,19 @@ export class Batcher {
       const message = "This worker's client has no Message Batches. Resume the backlog in live mode, and redrive it.";
       return this.#answerAll(backlog, batch, { kind: 'rejected', reason: 'request_rejected', message }, FREE);
     }
-    const requests: [string, string][] = [];
-    for await (const ids of membersOf(store, batch)) {
-      const bodies = await readBodies(store, backlog.name, ids);
-      requests.push(...ids.map((id, index): [string, string] => [id, bodies[index] ?? '']));
-    }
+    const requests: [string, Buffer][] = [];
+    for await (const ids of membersOf(store, batch)) requests.push(...(await readBodies(store, backlog.name, ids)));
     // A worker died while it was handing these back.
-    if (requests.some(([, body]) => !body)) return this.#answerAll(backlog, batch, ASK_AGAIN, FREE);
+    if (requests.some(([, body]) => body.length === 0)) return this.#answerAll(backlog, batch, ASK_AGAIN, FREE);
+    const { connection } = store;
     if (signal.aborted || !(await advanceBatch(store, backlog.name, batch, 'creating'))) return;
 
     const creating: OpenBatch = { ...batch, state: 'creating' };
+    // After a fail-over that lost this record, the batch would be created and paid for again.
+    await store.replicated(connection).catch(async (error) => {
+      await advanceBatch(store, backlog.name, creating, 'gathering');
+      throw error;
+    });
     let apiId: string;
     try {
       apiId = await api.create(requests, signal);
@@ -188,18 +198,22 @@ export class Batcher {
     backlog: BacklogRecord,
     batch: OpenBatch,
     agent: Agent,
-    results: AsyncIterable<[string, Answer]>,
+    results: AsyncIterable<BatchResult>,
   ): Promise<void> {
     const { store } = this.#ports;
     const unanswered = new Set<string>();
     for await (const ids of membersOf(store, batch)) for (const id of ids) unanswered.add(id);
     const deliveries: Delivery[] = [];
     let lines = 0;
-    for await (const [request, answer] of results) {
+    let heldChars = 0;
+    for await (const { request, answer, chars } of results) {
       lines += 1;
+      heldChars += chars;
       if (unanswered.delete(request))
         deliveries.push({ request, answer, settlement: settlementOf(answer, backlog, agent) });
-      if (deliveries.length === DELIVERED_AT_ONCE) await deliver(store, backlog.name, deliveries.splice(0));
+      if (deliveries.length < DELIVERED_AT_ONCE.count && heldChars < DELIVERED_AT_ONCE.chars) continue;
+      await deliver(store, backlog.name, deliveries.splice(0));
+      heldChars = 0;
     }
     await deliver(store, backlog.name, deliveries);
     if (unanswered.size === 0) {
