@@ -24,6 +24,7 @@ const START = script(
   local parentId, claim, id, uid, call, agent, goal, caps, scope, limit, namesakes = unpack(ARGV)
   local parent = load(parentId)
   if not parent or parent.owner ~= claim then return { 'fenced' } end
+  if not parent.open then return { 'fenced' } end -- Redis has lost the reply that asked for this child
   if parent.cancel then return { 'interrupted' } end
 
   local step, child = P .. 'step:' .. parentId, load(id)

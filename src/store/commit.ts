@@ -22,7 +22,7 @@ export interface Progress {
   unbatched?: boolean;
 }
 
-/** The run has passed to another worker, so this one must stop. */
+/** The run has passed to another worker, or a fail-over has lost the step's reply, so this worker must stop. */
 export class Fenced extends Error {
   override readonly name = 'Fenced';
 }
@@ -35,8 +35,9 @@ const SAVE = script(
   'always',
   /* lua */ `
   local id, claim, runFields = ARGV[1], ARGV[2], tonumber(ARGV[3])
-  local owner, cancel = unpack(redis.call('HMGET', P .. 'run:' .. id, 'owner', 'cancel'))
+  local owner, cancel, open = unpack(redis.call('HMGET', P .. 'run:' .. id, 'owner', 'cancel', 'open'))
   if owner ~= claim then return 'fenced' end
+  if runFields == 0 and not open then return 'fenced' end -- Redis has lost the reply that these outcomes answer
   for i = 5 + runFields, #ARGV, 2 do keepText('step:' .. id, ARGV[i]) end
   if runFields > 0 then redis.call('HSET', P .. 'run:' .. id, unpack(ARGV, 4, 3 + runFields)) end
   for i = 4 + runFields, #ARGV, 2 do redis.call('HSET', P .. 'step:' .. id, ARGV[i], ARGV[i + 1]) end
@@ -68,6 +69,8 @@ const COMMIT = script(
   if not run or run.owner ~= claim then return 'fenced' end
 
   local fields = 6 + next.fields
+  -- The worker counts a step that it neither appends nor finds open, so Redis has lost the reply that it saved.
+  if #ARGV < fields and (next.steps or 0) > run.steps then return 'fenced' end
   keepText('run:' .. id, output)
   for i = fields, #ARGV do keepText('run:' .. id, ARGV[i]) end
   if output ~= '' then redis.call('HSET', run.key, 'output', output) end
@@ -138,10 +141,15 @@ const COMMIT = script(
 export async function commitStep(
   store: Store,
   claim: Claim,
-  next: Next,
+  wanted: Next,
   entries: Buffer[],
   progress?: Progress,
 ): Promise<Next> {
+  // A wait for a child, a cap or a batch rests on an earlier script. If a fail-over lost that, nothing would end it.
+  const durability = wanted.kind === 'wait' && entries.length === 0 ? store.durability : undefined;
+  const isSafe = !durability || (await durability.mayWrite(claim.connection, { once: false }));
+  const next: Next = isSafe ? wanted : { kind: 'interrupted' };
+
   const fields = progress ? progressFields(progress) : [];
   if (entries.length > 0) fields.push('tip', claim.id);
   if (next.kind === 'end' && next.unresolved) fields.push('unresolved', next.unresolved);

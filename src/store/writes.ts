@@ -14,6 +14,7 @@ const BEGIN = script(
   local id, claim, call, key, shared, input, aliases, rerunMs = unpack(ARGV)
   local run = load(id)
   if not run or run.owner ~= claim then return { 'fenced' } end
+  if not run.open then return { 'fenced' } end -- Redis has lost the reply that chose this write
 
   aliases = cjson.decode(aliases)
   local alias = aliases.sent and P .. 'write:' .. aliases.sent
