@@ -1,6 +1,6 @@
 /** A form acts on what its page showed, however late or often it is posted. */
-import { StepherdError } from 'stepherd';
-import { callTool, fail, say } from 'stepherd/testing';
+import { StepherdError, subagent } from 'stepherd';
+import { callTool, callTools, fail, say } from 'stepherd/testing';
 import { expect, test, vi } from 'vitest';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 import { boardFleet, serve } from './setup.ts';
@@ -9,8 +9,9 @@ import { boardFleet, serve } from './setup.ts';
 async function formsOf(fleet) {
   const { ask } = await serve(fleet);
   const read = async (path) => (await ask(path)).text();
-  const draw = async (path, action) => {
-    const address = new RegExp(`action="([^"?]*/${action}(\\?[^"]*)?)"`).exec(await read(path))[1];
+  const draw = async (path, action, place = 0) => {
+    const forms = (await read(path)).matchAll(new RegExp(`action="([^"?]*/${action}(\\?[^"]*)?)"`, 'g'));
+    const [, address] = [...forms][place];
     return async (fields = {}) => {
       const init = { method: 'POST', body: new URLSearchParams(fields), headers: { accept: 'text/html' } };
       const response = await ask(address.replaceAll('&amp;', '&'), init);
@@ -71,6 +72,29 @@ test('"it did not happen" runs the call once more however often it is posted, an
   expect(await read('/runs/r')).toContain('9007199254740993');
 });
 
+test("a parent's page decides the sub-agent's call that it showed, though another's has the same id", async () => {
+  const pay = spyTool('pay', 'once', () => 'paid', { needsApproval: true });
+  const clerk = subagent(agentWith([pay], { name: 'clerk' }), { description: 'Pays.' });
+  const fleet = await fleetOf({
+    agents: [agentWith([clerk])],
+    script: ({ goal, step }) => {
+      if (step > 1) return say('Done.');
+      if (goal === 'Pay both') return callTools(['clerk', { goal: 'one' }], ['clerk', { goal: 'two' }]);
+      return callTool('pay', { to: goal }, { id: 'call_0' });
+    },
+  });
+  await fleet.enqueue({ agent: 'helper', goal: 'Pay both', id: 'r' });
+  await expect.poll(async () => (await fleet.get('r')).pending).toHaveLength(2);
+  const [first, second] = (await fleet.get('r')).pending;
+  const approve = await (await formsOf(fleet)).draw('/runs/r', 'approve', 1);
+
+  expect(await approve({ by: 'ops' })).toBe('The call is approved.');
+
+  await fleet.wait(second.runId, { until: 'ended' });
+  expect(pay.execute.mock.calls.map(([input]) => input)).toEqual([second.input]);
+  expect((await fleet.get(first.runId)).pending).toHaveLength(1);
+});
+
 test("a run's Redrive is for the failure that its page showed", async () => {
   const fleet = await boardFleet();
   await fleet.run('fail', { id: 'r' });
@@ -115,7 +139,9 @@ test("a backlog's forms leave alone the failures and the rows that came after th
 
   expect(await redrive()).toBe('Redrove 1 dead letter.');
   await fleet.backlogs.wait('m');
+  const resume = vi.spyOn(fleet.backlogs, 'resume');
   expect(await redrive()).toMatch(/^Nothing was redriven/);
+  expect(resume).not.toHaveBeenCalled();
 
   await start('a', 'b');
   expect(await remove()).toMatch(/^Nothing was changed/);

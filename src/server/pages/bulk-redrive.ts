@@ -28,11 +28,12 @@ export async function redriveGroup(fleet: Fleet, { limit, failedBy, ...filter }:
 }
 
 export async function redriveRows(fleet: Fleet, backlog: string, failedBy: string): Promise<number> {
-  await fleet.backlogs.resume(backlog);
   let count = 0;
   for await (const { runId, status } of fleet.backlogs.rows(backlog)) {
     const run = status === 'failed' && (await fleet.get(runId).catch(unlessGone));
     if (!run || Date.parse(run.updatedAt) > Date.parse(failedBy)) continue;
+    // A form that has nothing left to redrive must not undo a pause.
+    if (count === 0) await fleet.backlogs.resume(backlog);
     if ((await redriveRun(fleet.store, runId, { bulk: true })) === 'redriven') count += 1;
   }
   return count;
