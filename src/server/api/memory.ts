@@ -3,8 +3,11 @@ import type { Response } from 'express';
 import { ByteBudget, SMALL_BYTES } from '../../run/byte-budget.ts';
 
 const MB = 2 ** 20;
-/** A caller that moves less than this in a period is cut off, but only if another is waiting for its memory. */
-const SLOWEST = { bytes: MB, periodMs: 5000 };
+/**
+ * A caller that moves less than a megabyte in five seconds is cut off, but only if another is waiting for its memory. The
+ * time is counted in ticks, so that a caller is not blamed for a while in which the server was too busy to serve it.
+ */
+const SLOWEST = { bytes: MB, ticks: 50, tickMs: 100 };
 
 /** What one server's requests may hold at once. A request that does not fit waits its turn. */
 export class Memory {
@@ -19,10 +22,11 @@ export class Memory {
 /** Calls `cut` if `moved()` grows too slowly while others wait for the budget. Gives the function that stops watching. */
 export function cutIfSlow(budget: ByteBudget, moved: () => number, cut: () => void): () => void {
   let before = moved();
+  let ticks = 0;
   const timer = setInterval(() => {
-    if (budget.isWanted && moved() - before < SLOWEST.bytes) cut();
-    before = moved();
-  }, SLOWEST.periodMs);
+    if (moved() - before >= SLOWEST.bytes) [before, ticks] = [moved(), 0];
+    else if (++ticks >= SLOWEST.ticks && budget.isWanted) cut();
+  }, SLOWEST.tickMs);
   return () => clearInterval(timer);
 }
 
