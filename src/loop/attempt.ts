@@ -1,6 +1,6 @@
 import type { ToolUse } from '../run/content.ts';
+import { type Origin, origins } from './origins.ts';
 import type { ClaimedStep } from './ports.ts';
-import { type Origin, runFrom } from './strays.ts';
 
 export type Settled<Value> = { kind: 'returned'; value: Value } | { kind: 'threw'; thrown: unknown };
 
@@ -28,7 +28,7 @@ export function attempt<Value>(
   return new Promise((resolve) => {
     const controller = new AbortController();
     // The listeners on its signal are the user's code too.
-    const asUser = <Result>(act: () => Result): Result => (origin ? runFrom(origin, act) : act());
+    const asUser = <Result>(act: () => Result): Result => (origin ? origins.run(origin, act) : act());
     const finish = (result: Interruptible<Value>): void => {
       clearTimeout(timer);
       interrupt?.removeEventListener('abort', onInterrupt);

@@ -2,33 +2,17 @@
  * A stray is a fault that a tool or hook leaves behind: a promise that nobody awaits is rejected, or a timer or a
  * listener throws. Node would end the process, and with it the calls of every other run.
  */
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { type Logger, redact } from '../run/log.ts';
 import { detailOf } from './call-errors.ts';
-
-/** Whose code is running. It holds only names, because a timer or socket that the code opens keeps it alive. */
-export interface Origin {
-  namespace: string;
-  run: string;
-  agent: string;
-  tool?: string;
-  call?: string;
-  hook?: string;
-}
+import { origins } from './origins.ts';
 
 const STRAYS: Record<string | symbol, string | undefined> = {
   unhandledRejection: 'a promise that was rejected',
   uncaughtException: 'a callback that threw',
 };
 
-// These belong to the process, as its events do.
-const origins = new AsyncLocalStorage<Origin>();
+/** By namespace. They belong to the process, as its events do. */
 const loggers = new Map<string, Logger>();
-
-/** Runs a user's code so that whatever it sets going can be traced back to it. */
-export function runFrom<Value>(origin: Origin, code: () => Value): Value {
-  return origins.run(origin, code);
-}
 
 /** From now on, logs the strays of a namespace's runs. It is never undone: a stray may come after its worker has closed. */
 export function catchStrays(namespace: string, logger: Logger): void {
@@ -41,13 +25,13 @@ function interceptStrays(): void {
   const emit = process.emit as (event: string | symbol, ...args: unknown[]) => boolean;
   process.emit = function (this: NodeJS.Process, event: string | symbol, ...args: unknown[]): boolean {
     const stray = Object.hasOwn(STRAYS, event) ? STRAYS[event] : undefined;
-    const origin = stray && origins.getStore();
+    const origin = stray && origins.getStore(args[1] instanceof Promise ? args[1] : undefined);
     if (!origin) return emit.call(this, event, ...args);
 
     const { namespace, ...fields } = origin;
     const message = `A ${origin.tool ? 'tool' : 'hook'} left behind ${stray}`;
     // Outside the origin, or a logger that fails later would be taken for another stray, without end.
-    origins.exit(() => loggers.get(namespace)?.error({ ...fields, detail: describeStray(args[0]) }, message));
+    origins.run(undefined, () => loggers.get(namespace)?.error({ ...fields, detail: describeStray(args[0]) }, message));
     return true;
   } as typeof process.emit;
 }
