@@ -7,7 +7,7 @@ import { isAlive, ODD, official } from './servers.ts';
 const exampleOf = (page) =>
   /```ts\n(.*?)```/s.exec(readFileSync(new URL(`../../docs/${page}`, import.meta.url), 'utf8'))[1];
 
-test("the pages' agents load and run, the command exits, and a backlog warns of server tools", async () => {
+test("the pages' agents load and run, alone and in a backlog, and the command exits", async () => {
   const { command, args } = official('filesystem');
   const { cli } = await projectWith({
     script: ({ goal, results }) =>
@@ -27,10 +27,7 @@ test("the pages' agents load and run, the command exits, and a backlog warns of 
   expect(await cli(['run', 'notes', 'Read it'])).toMatchObject({ status: 0, stdout: 'Buy milk\n' });
   expect(
     await cli(['backlog', 'start', 'rows.csv', '--agent', 'research', '--max-usd', '5', '--mode', 'live']),
-  ).toMatchObject({
-    status: 0,
-    stderr: expect.stringContaining('calls in flight may pass the cap'),
-  });
+  ).toMatchObject({ status: 0 });
 });
 
 test('a server does not outlive a process that is killed', async () => {

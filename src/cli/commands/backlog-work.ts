@@ -1,6 +1,5 @@
 /** The backlog commands that spend money, and so may bring a worker. */
 import { parse } from 'node:path';
-import { usesServerTools } from '../../agent/server-tool.ts';
 import type { BacklogOptions } from '../../client/backlogs/backlogs.ts';
 import { columnsNamedBy } from '../../client/backlogs/template.ts';
 import type { Fleet } from '../../client/fleet.ts';
@@ -89,7 +88,6 @@ async function withRows(
   const options = { ...source, ...recipe, limit, maxUsd, mode, finishInMs: flags.finishBy, files };
   const work = async (fleet: Fleet, redisUrl: string): Promise<void> => {
     if (!agents) await refuseUnknownAgent(fleet, agent);
-    await warnOfServerTools({ fleet, agents }, agent);
     if (!flags.out) options.files = await filesToStart(file, await earlierOutput(fleet, name));
     await use({ fleet, redisUrl, settings, agents }, options);
   };
@@ -108,13 +106,6 @@ async function refuseUnknownAgent(fleet: Fleet, agent: string): Promise<void> {
   if (workers.length === 0 || names.includes(agent)) return;
   const remedy = `choose from ${names.join(', ')}, or start its worker first`;
   throw new StepherdError('not_found', `The fleet has no agent "${agent}": ${remedy}.`);
-}
-
-async function warnOfServerTools({ fleet, agents }: Pick<Place, 'fleet' | 'agents'>, agent: string): Promise<void> {
-  const uses = agents
-    ? agents.some((own) => own.name === agent && usesServerTools(own))
-    : (await fleet.status()).workers.some((worker) => worker.agents.some((it) => it.name === agent && it.serverTools));
-  if (uses) note(`${agent} uses server tools, whose cost is known only afterwards: calls in flight may pass the cap.`);
 }
 
 function nameOf(file: string): string {
