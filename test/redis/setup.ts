@@ -27,7 +27,7 @@ export async function fleetOn(
   const paid = [];
   const payment = spyTool('pay', 'once', (_input, { runId }) => paid.push(runId) && pay());
   const agents = [agentWith([spyTool('look', 'read', look), payment])];
-  const place = { redisUrl, namespace, logger };
+  const place = { redisUrl, namespace, logger, confirmIntents: options.confirmIntents };
   const fleet = await owned(connect(place));
 
   async function addWorker() {

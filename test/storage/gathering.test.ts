@@ -16,10 +16,10 @@ test('calls that are made together share commands, and each gets its own result 
   await store.redis.config('RESETSTAT');
 
   const results = await Promise.all(
-    [['refuse'], ['break'], ...calls].map((args) => store.run(ECHO, ...args).catch(({ code }) => code)),
+    [['refuse'], ['break'], ...calls].map((args) => store.run(ECHO, ...args).catch(({ code, name }) => code ?? name)),
   );
 
-  expect(results).toEqual(['unavailable', 'unavailable', ...calls.map((args) => (args.length > 0 ? args : null))]);
+  expect(results).toEqual(['unavailable', 'ScriptFault', ...calls.map((args) => (args.length > 0 ? args : null))]);
   const commands = (await store.redis.info('commandstats')).match(/(?<=cmdstat_eval(sha)?:calls=)\d+/g);
   expect(commands.reduce((sum, count) => sum + Number(count), 0)).toBe(3);
 });
