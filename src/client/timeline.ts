@@ -56,8 +56,9 @@ async function countFitting(
   id: string,
   { wanted, maxBytes, ...from }: { first: number; backwards: boolean; wanted: number; maxBytes: number },
 ): Promise<number> {
-  // Going backwards, an event is known to be whole only once the note before it has been read.
-  const bounds = { ...from, leastEntries: MOST_ENTRIES_AN_EVENT + 1, mostEntries: wanted, mostBytes: maxBytes };
+  // Going backwards, the span may open inside one event, and the next is known to be whole only from the note before it.
+  const leastEntries = from.backwards ? 2 * MOST_ENTRIES_AN_EVENT : MOST_ENTRIES_AN_EVENT;
+  const bounds = { ...from, leastEntries, mostEntries: wanted, mostBytes: maxBytes };
   return found(id, await measureJournal(store, id, bounds)).entries;
 }
 
