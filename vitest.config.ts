@@ -5,7 +5,8 @@ import { BaseSequencer } from 'vitest/node';
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
 // The longest first. Those that mostly wait come between those that mostly work.
-const SLOW = `chaos/ compose. campaign. batch-crashes. fleet/close. cli/run. batch-steps. demo/ batch-steering. tarball.
+const SLOW =
+  `chaos/ compose. campaign. clicks-browser. batch-crashes. fleet/close. cli/run. batch-steps. demo/ batch-steering. tarball.
   default-lock. interleavings. durability. cli/backlog. kills. mcp/cli. cli/services.`.split(/\s+/);
 const placeOf = ({ moduleId }) => [...SLOW, ''].findIndex((part) => moduleId.split('/test/').at(-1).includes(part));
 

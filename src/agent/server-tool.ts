@@ -42,8 +42,3 @@ export function fromServerTool(given: ServerTool): Tool {
     server: true,
   };
 }
-
-/** Whether the agent, or a sub-agent under it, has a tool whose cost cannot be bounded before the call. */
-export function usesServerTools({ tools = [] }: { name: string; tools?: readonly Tool[] }): boolean {
-  return tools.some(({ server, child }) => server || (child && usesServerTools(child)));
-}

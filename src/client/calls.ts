@@ -1,9 +1,11 @@
+import { StepherdError } from '../run/errors.ts';
 import { readOpenStep } from '../run/journal.ts';
-import type { Call, RunEvent } from '../run/run.ts';
-import { readHead } from '../store/runs.ts';
+import type { Call, Run, RunEvent } from '../run/run.ts';
+import { hasAskedAbout, readHead } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
 import { JournalCursor, type Slice } from './slices.ts';
+import { flatten, readTree } from './tree.ts';
 
 /** A run's calls at one instant: those of its finished steps, which are read a slice at a time, and those under way. */
 export interface CallRecord {
@@ -27,4 +29,28 @@ export async function* readCalls(store: Store, id: string): AsyncGenerator<Call>
   const { slices, callsOf, open } = await openCallRecord(store, id);
   for await (const slice of slices) yield* (await slice.read()).flatMap(callsOf);
   yield* open;
+}
+
+/** The run of a tree that has the call. Some gateways number their calls, so two sub-agents may have used one id. */
+export async function ownerOfCall(store: Store, top: Run, callId: string): Promise<string> {
+  const ids = flatten(await readTree(store, top)).map(({ run }) => run.id);
+  const wereAsked = await Promise.all(ids.map((id) => hasAskedAbout(store, id, callId)));
+  const askers = ids.filter((id, index) => wereAsked[index] && id !== top.id);
+  const subject = `The run ${JSON.stringify(top.id)}`;
+  if (askers.length > 1) {
+    const remedy = 'decide it on the "runId" that "pending" shows for it';
+    throw new StepherdError(
+      'conflict',
+      `${subject} has several sub-agents with a call ${JSON.stringify(callId)}: ${remedy}.`,
+    );
+  }
+  if (askers[0]) return askers[0];
+
+  for (const id of ids) {
+    for await (const call of readCalls(store, id)) if (call.callId === callId) return id;
+  }
+  throw new StepherdError(
+    'not_found',
+    `${subject} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`,
+  );
 }

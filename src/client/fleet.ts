@@ -9,7 +9,7 @@ import { type RunFilter, readRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
 import { Backlogs } from './backlogs/backlogs.ts';
-import { readCalls } from './calls.ts';
+import { ownerOfCall, readCalls } from './calls.ts';
 import { DeadLetters, type RedriveOptions, redriveSchema } from './dead-letters.ts';
 import {
   type Approval,
@@ -34,7 +34,7 @@ import { purge } from './purge.ts';
 import { JournalCursor, type Slice } from './slices.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { readTimeline, type Timeline, type TimelineOptions } from './timeline.ts';
-import { flatten, type RunTree, readTree } from './tree.ts';
+import { type RunTree, readTree } from './tree.ts';
 import { Watcher } from './watcher.ts';
 
 export interface WaitOptions {
@@ -219,20 +219,11 @@ export class Fleet {
   async #decided(id: string, callId: string, decide: (runId: string) => Promise<void>): Promise<Run> {
     await decide(id).catch(async (error) => {
       if (!(error instanceof NotWaiting)) throw error;
-      const run = await this.get(id);
-      const owner = run.pending.find((call) => call.callId === callId)?.runId ?? (await this.#ownerOf(run, callId));
+      const owner = await ownerOfCall(this.store, await this.get(id), callId);
       if (owner === id) throw error;
       await decide(owner);
     });
     return this.get(id);
-  }
-
-  async #ownerOf(run: Run, callId: string): Promise<string> {
-    for (const { run: member } of flatten(await readTree(this.store, run))) {
-      for await (const call of readCalls(this.store, member.id)) if (call.callId === callId) return member.id;
-    }
-    const message = `The run ${JSON.stringify(run.id)} has no call ${JSON.stringify(callId)}: its "pending" shows those that wait.`;
-    throw new StepherdError('not_found', message);
   }
 }
 

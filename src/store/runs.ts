@@ -109,6 +109,13 @@ export async function readJournal(store: Store, id: string, from: number, to: nu
   return resolveEach(store, await readInPages(from, to, read, ({ length }) => length));
 }
 
+/** Whether a person is being asked about the call, or has decided on it. */
+export async function hasAskedAbout(store: Store, id: string, callId: string): Promise<boolean> {
+  const fields = [`approval:${callId}`, `outcome_unknown:${callId}`];
+  const read = (hash: string): Promise<unknown[]> => store.send((redis) => redis.hmget(store.key(hash), ...fields));
+  return (await Promise.all([read(`pending:${id}`), read(`verdicts:${id}`)])).flat().some(Boolean);
+}
+
 const HEAD = script(
   'read',
   /* lua */ `

@@ -19,8 +19,6 @@ export interface ServedAgent {
   name: string;
   model: string;
   tools: string[];
-  /** Set if it, or a sub-agent, has any. */
-  serverTools?: true;
   concurrency: number;
   /** Steps under way. */
   active: number;

@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from '../agent/agent.ts';
-import { usesServerTools } from '../agent/server-tool.ts';
 import { scheduleId } from '../store/schedules.ts';
 import type { StepJob } from '../store/store.ts';
 import type { ServedAgent } from '../store/workers.ts';
@@ -91,7 +90,6 @@ export class AgentWorker {
       name,
       model,
       tools: tools.map((tool) => tool.name),
-      serverTools: usesServerTools(this.#agent) || undefined,
       concurrency,
       active: this.#running.size,
       held: this.#hold.cause ?? this.#shared.store.durability?.holdUp,

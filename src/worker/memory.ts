@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Agent, Prompt } from '../agent/agent.ts';
 import { History } from '../loop/history.ts';
@@ -10,6 +11,7 @@ import { readPrompt } from '../store/workers.ts';
 const MOST_BYTES = 256 * 1024 * 1024;
 // A step holds its whole history anyway. Forgetting a huge one would save nothing, as the next step would read it again.
 const MOST_COUNTED_BYTES = MOST_BYTES / 8;
+const RESTORED_WITHIN_MS = 2000;
 const KEPT_MS = 10 * 60_000;
 
 interface Kept {
@@ -68,7 +70,9 @@ export class Memory {
   async binding({ frozen }: Claimed, agent: Agent): Promise<Binding> {
     const { model, effort } = frozen ?? agent;
     if (!frozen || frozen.version === agent.prompt.version) return { prompt: agent.prompt, model, effort };
-    const prompt = this.#prompts.get(frozen.version) ?? (await readPrompt(this.#store, frozen.version));
+    const read = (): Promise<Prompt | undefined> => readPrompt(this.#store, frozen.version);
+    // A fail-over can lose a new worker's prompt, which that worker stores again as soon as it has reconnected.
+    const prompt = this.#prompts.get(frozen.version) ?? (await read()) ?? (await sleep(RESTORED_WITHIN_MS).then(read));
     if (!prompt) throw new Error(`The prompt that this run began with (${frozen.version}) is missing from Redis.`);
     this.#prompts.set(frozen.version, prompt);
     return { prompt, model, effort };

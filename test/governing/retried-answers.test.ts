@@ -1,5 +1,5 @@
 import { subagent } from 'stepherd';
-import { callTool } from 'stepherd/testing';
+import { callTool, callTools } from 'stepherd/testing';
 import { expect, test } from 'vitest';
 import { agentWith, spyTool } from '../support/fleet.ts';
 import { boom, DONE, ended, heard, refusedAs, scene } from './scenes.ts';
@@ -61,4 +61,21 @@ test('a message that comes again under its id is answered once', async () => {
   await send('Refund it', 'm2');
   await ended(fleet, id);
   expect(heard(fleet)).toEqual(['Go', 'Refund it', 'Refund it']);
+});
+
+test('a decision on a parent is refused if two sub-agents have used that call id', async () => {
+  const pay = spyTool('pay', 'once', undefined, { needsApproval: true });
+  const clerk = subagent(agentWith([pay], { name: 'clerk' }), { description: 'Pays.' });
+  const both = callTools(['clerk', { goal: 'ana' }], ['clerk', { goal: 'bo' }]);
+  const fleet = await scene([clerk], ({ goal }) => [
+    goal === 'Go' ? both : callTool('pay', { to: goal }, { id: 'c1' }),
+    DONE,
+  ]);
+  const { id } = await fleet.run('Go');
+  await expect.poll(async () => (await fleet.get(id)).pending).toHaveLength(2);
+
+  await refusedAs(fleet.approve(id, 'c1'), 'conflict');
+  await fleet.approve((await fleet.get(id)).pending[0].runId, 'c1');
+  await refusedAs(fleet.approve(id, 'c1'), 'conflict');
+  expect((await fleet.get(id)).pending).toHaveLength(1);
 });

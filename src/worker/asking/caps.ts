@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../../agent/agent.ts';
 import type { Answer, Model, Question } from '../../loop/model.ts';
 import type { Counts } from '../../loop/ports.ts';
@@ -23,7 +22,6 @@ interface Scope {
   dailyUsd?: number;
 }
 
-const UNREPLICATED_PAUSE_MS = 1000;
 const IN_BATCH: Answer = { kind: 'wait', reason: 'batch', message: 'Its call is in a Message Batch.' };
 
 /**
@@ -32,7 +30,14 @@ const IN_BATCH: Answer = { kind: 'wait', reason: 'batch', message: 'Its call is 
  */
 export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scope): Model {
   const { claim, backlog, counts } = claimed;
-  if (!isCapped(claimed, dailyUsd)) return model;
+  // A claim that a fail-over lost would leave its call uncounted, and a lost reservation would let its money be spent twice.
+  const isConfirmed = async (): Promise<boolean> =>
+    (await store.durability?.mayWrite(claim.connection, { once: false })) ?? true;
+  if (!isCapped(claimed, dailyUsd)) {
+    return {
+      ask: async (question, signal) => ((await isConfirmed()) ? model.ask(question, signal) : { kind: 'interrupted' }),
+    };
+  }
   // A call in a batch may still be under way when a daily cap is set, so the day is reserved in even with none.
   const today: Cap =
     dailyUsd === undefined
@@ -73,7 +78,7 @@ export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scop
       if (reserved.kind === 'too_short') return TOO_SHORT;
       if (reserved.kind === 'in_use') return waitForCalls(inBatch ? 5000 : 300);
       if (reserved.kind === 'spent') return waitForMoney(reserved.scope, question);
-      if (!(await reachesReplica(store, claim.connection))) {
+      if (!(await isConfirmed())) {
         await settleCall(store, id, { spentUsd: 0 });
         return { kind: 'interrupted' };
       }
@@ -93,18 +98,6 @@ export function withCaps(model: Model, { store, claimed, agent, dailyUsd }: Scop
       return unlessCutShort(blame(answer), sized.maxTokens, question, counts);
     },
   };
-}
-
-/** A reservation that a fail-over lost would let the same money be spent twice. */
-async function reachesReplica(store: Store, connection: number): Promise<boolean> {
-  try {
-    await store.replicated(connection);
-    return true;
-  } catch {
-    // It can fail at once, and the step would then come straight back.
-    await sleep(UNREPLICATED_PAUSE_MS);
-    return false;
-  }
 }
 
 export function isCapped({ caps, backlog }: Claimed, dailyUsd: number | undefined): boolean {
