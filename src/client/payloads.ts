@@ -8,7 +8,7 @@ import type { ActiveGoal } from '../store/goals-queue.ts';
 import type { RejectedGoal } from '../store/letters.ts';
 import type { Store } from '../store/store.ts';
 import { enqueue, type Goal, goalSchema } from './goals.ts';
-import { withoutNulls } from './nulls.ts';
+import { readSentOptions } from './sent-options.ts';
 
 export type Refusal = Omit<RejectedGoal, 'id' | 'payload'>;
 
@@ -67,6 +67,6 @@ function parseGoal(payload: string): Partial<Goal> {
     // The parser's own message quotes the text, which may be part of a context.
     throw new StepherdError('invalid', `The job's data is not JSON: ${remedy}.`);
   }
-  if (typeof goal === 'object' && goal !== null && !Array.isArray(goal)) return withoutNulls(goalSchema, goal);
+  if (typeof goal === 'object' && goal !== null && !Array.isArray(goal)) return readSentOptions(goalSchema, goal);
   throw new StepherdError('invalid', `The job's data is not a JSON object: ${remedy}.`);
 }

@@ -66,6 +66,7 @@ test('a server takes many large bodies at once, and refuses one with too many va
 
   expect((await times(16, () => post(large))).sort()).toEqual([...Array(15).fill(200), 201]);
   expect(await post(`{"agent": "helper", "goal": [${'{},'.repeat(8_000_000)}{}]}`)).toBe(413);
+  expect(await post(`{${Array.from({ length: 2000 }, (_, index) => `"${index}": 0`)}}`)).toBe(413);
 });
 
 test('uploads that have stalled give way to one that is waiting', async () => {

@@ -1,7 +1,7 @@
 import { type RequestHandler, type Response, Router } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../client/fleet.ts';
-import { withoutNulls } from '../../client/nulls.ts';
+import { readSentOptions } from '../../client/sent-options.ts';
 import { SMALL_BYTES } from '../../run/byte-budget.ts';
 import { check } from '../../run/errors.ts';
 import { LIMITS } from '../../run/limits.ts';
@@ -72,7 +72,7 @@ function handlerOf(route: Route, fleet: Fleet, memory: Memory, closing: AbortSig
 
 function checkBody({ body, bodyUnchecked }: Route, sent: unknown): unknown {
   if (!body || bodyUnchecked) return sent;
-  return check(body, body instanceof z.ZodObject ? withoutNulls(body, sent) : sent, 'The body');
+  return check(body, body instanceof z.ZodObject ? readSentOptions(body, sent) : sent, 'The body');
 }
 
 /** Resolves only once the caller has taken the answer, or gone. A server that is closing lets it go out. */

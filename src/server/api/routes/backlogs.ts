@@ -11,6 +11,8 @@ const ROWS_A_PAGE = 100;
 const text = z.string().nullable();
 const mode = z.enum(MODES);
 const cells = z.record(z.string(), jsonSchema);
+// The client refuses the first bad row. A schema would copy every row, and describe every bad one.
+const uncheckedRow = z.unknown().meta({ type: 'object' }) as z.ZodType<Record<string, unknown>>;
 const range = z.object({ low: z.number(), likely: z.number(), high: z.number() });
 const outlook = z.object({ usd: range, ms: range });
 
@@ -63,7 +65,7 @@ export const backlogRoutes: Route[] = [
     name: 'startBacklog',
     summary: 'Start a backlog, or add rows to one and carry on',
     path: '/v1/backlogs',
-    body: startSchema.omit({ files: true, placeOf: true }).extend({ rows: z.array(cells) }),
+    body: startSchema.omit({ files: true, placeOf: true }).extend({ rows: z.array(uncheckedRow) }),
     bodyLarge: true,
     statuses: { 409: 'The name is taken by another agent, goal or context, or a row has changed since it was run.' },
     handle: ({ fleet, body }) => shown(fleet.backlogs.start(body)),

@@ -2,7 +2,7 @@ import type { Request } from 'express';
 import { z } from 'zod';
 import type { Fleet } from '../../../client/fleet.ts';
 import { enqueue as enqueueGoal, type Goal, goalSchema } from '../../../client/goals.ts';
-import { withoutNulls } from '../../../client/nulls.ts';
+import { readSentOptions } from '../../../client/sent-options.ts';
 import { StepherdError } from '../../../run/errors.ts';
 import type { Run } from '../../../run/run.ts';
 import { problemOf } from '../../problems.ts';
@@ -62,7 +62,7 @@ async function enqueueEach(goals: Goal[], { fleet, role, request }: Exchange): P
     throw new StepherdError('too_large', `The array has ${goals.length} goals: send at most ${MOST_GOALS} at a time.`);
   }
   const outcomes = await Promise.allSettled(
-    goals.map((goal, index) => enqueue(fleet, withHeaders(goal, request, index))),
+    goals.map(async (goal, index) => enqueue(fleet, withHeaders(goal, request, index))),
   );
   const refusals = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
   const outage = refusals.find((error) => error.code === 'unavailable');
@@ -81,5 +81,5 @@ function withHeaders(goal: Goal, request: Request, index?: number): Goal {
   if (typeof goal !== 'object' || goal === null || Array.isArray(goal)) return goal;
   const key = idempotencyKey(request);
   const id = key && index !== undefined ? `${key}/${index}` : key;
-  return { id, traceparent: request.get('traceparent'), ...withoutNulls(goalSchema, goal) };
+  return { id, traceparent: request.get('traceparent'), ...readSentOptions(goalSchema, goal) };
 }
