@@ -40,6 +40,22 @@ test('a plain BullMQ job waits and is counted, then becomes a run and is not kep
   expect(await goals.getJob(job.id)).toBeUndefined();
 });
 
+test("a producer's delays, priorities, rate limit and scheduler all work, for large goals too", async () => {
+  const { fleet, goals } = await setUp({ workers: 0 });
+  const large = { agent: 'unserved', goal: 'x'.repeat(1_200_000) };
+  await goals.setGlobalRateLimit(1, 50);
+  await goals.add('goal', { ...large, id: 'second' }, { priority: 2 });
+  await goals.add('goal', { ...large, id: 'first' }, { priority: 1 });
+  await fleet.startWorker();
+  await drained(fleet);
+  await goals.add('goal', { ...large, id: 'third' }, { delay: 50 });
+  await drained(fleet);
+  expect((await fleet.list()).items.map(({ id }) => id)).toEqual(['third', 'second', 'first']);
+
+  await goals.upsertJobScheduler('often', { every: 20, limit: 3 }, { data: GOAL });
+  await expect.poll(async () => (await fleet.list({ agent: 'helper' })).items).toHaveLength(3);
+});
+
 test('a job that is delivered twice gives one run, or one dead letter', async () => {
   const { fleet, goals } = await setUp();
   for (const _delivery of [1, 2]) {
