@@ -44,6 +44,6 @@ function cancelInGroup(send) {
 export async function prepareRequests(world) {
   const [fresh, told, unwanted] = ['fresh', 'told', 'unwanted'].map((name) => `${name}-${count++}`);
   await enqueue(world, told, ['look']);
-  await enqueue(world, unwanted, ['pay'], { delayMs: 3_600_000 });
+  await enqueue(world, unwanted, ['pay'], { delayMs: 10_000 });
   return () => Promise.all([enqueue(world, fresh, ['charge']), sendFollowUp(world, told), cancel(world, unwanted)]);
 }

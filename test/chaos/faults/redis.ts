@@ -74,7 +74,8 @@ async function whole({ redis, until, peek }) {
     async () => /state=online/.test(await (await redis.primary()).info('slave0')) && (await replica()) === 'up',
   );
   // On a slow machine the fleet may have given the replica up, and each process takes a second to see it again.
-  await until(async () => (await peek((connection, key) => connection.get(key('replica')))) === 'online');
+  const noted = () => peek((connection, key) => connection.get(key('replica')));
+  await until(async () => [null, 'online'].includes(await noted())); // with the waits off, nobody notes it
   await sleep(1000);
   for (const { admin } of redis.nodes)
     await until(async () => !/aof_rewrite_(in_progress|scheduled):1/.test(await admin.info('persistence')));
