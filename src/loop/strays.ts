@@ -25,7 +25,7 @@ function interceptStrays(): void {
   const emit = process.emit as (event: string | symbol, ...args: unknown[]) => boolean;
   process.emit = function (this: NodeJS.Process, event: string | symbol, ...args: unknown[]): boolean {
     const stray = Object.hasOwn(STRAYS, event) ? STRAYS[event] : undefined;
-    const origin = stray && origins.getStore(args[1] instanceof Promise ? args[1] : undefined);
+    const origin = stray && origins.getStore();
     if (!origin) return emit.call(this, event, ...args);
 
     const { namespace, ...fields } = origin;

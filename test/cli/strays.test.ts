@@ -37,6 +37,7 @@ const LEAKY_JOB = `
           await new Promise(later);
           later(() => { throw new Error('timer'); });
           later(() => new EventEmitter().emit('error', new Error('emitter')));
+          later(() => later(() => later(() => { throw new Error('deep'); })));
           later(async () => { await new Promise(later); throw new Error('background'); });
         },
       }),
@@ -56,7 +57,7 @@ test('a worker logs each fault that a tool or hook leaves behind against its run
   for (const id of ids) expect(await fleet.wait(id)).toMatchObject({ status: 'completed' });
 
   const { status, stderr } = await worker.stop();
-  const ofPay = ['authorize', 'needsApproval', 'toModel', 'timer', 'emitter', 'background'].map(
+  const ofPay = ['authorize', 'needsApproval', 'toModel', 'timer', 'emitter', 'deep', 'background'].map(
     (what) => `pay ${what}`,
   );
   const expected = ids.flatMap((id) =>
