@@ -36,9 +36,7 @@ export function findNamesakes(top: Holder): Namesakes {
 export function refuseKeyedNamesakes(agents: readonly Holder[]): void {
   const placed = toolsUnder(agents).filter(({ tool }) => tool.key);
   for (const one of placed) {
-    const other = placed.find(
-      ({ tool }) => tool.name === one.tool.name && tool.execute !== one.tool.execute && !looksAlike(tool, one.tool),
-    );
+    const other = placed.find(({ tool }) => tool.name === one.tool.name && tool.execute !== one.tool.execute);
     if (other) throw refusal(one, other, 'each has its own key, so one could be skipped because the other has run');
   }
 }

@@ -1,5 +1,5 @@
 import { isGuarded } from '../agent/tool.ts';
-import { fingerprint, type JsonObject } from '../run/json.ts';
+import { fingerprint, type JsonObject, toJson } from '../run/json.ts';
 import { attemptTool } from './attempt.ts';
 import { callError, describeFailure } from './call-errors.ts';
 import { type Admitted, admit, type CallResult, contextOf, refuse } from './checks.ts';
@@ -46,7 +46,9 @@ export async function checkApproval(call: Admitted): Promise<Admitted | CallResu
 
 /** A default or a deploy can make the same call parse differently now. Only what the person saw may run. */
 async function asApproved(call: Admitted, approved: JsonObject): Promise<Admitted | CallResult> {
-  const isApproved = (again: Admitted): boolean => fingerprint(shownInput(again)) === fingerprint(approved);
+  // Format 1 stored the parsed input's own JSON as the question.
+  const isApproved = (again: Admitted): boolean =>
+    [shownInput(again), toJson(again.input)].map(fingerprint).includes(fingerprint(approved));
   if (isApproved(call)) return call;
   const again = await admit(call.tool, { ...call, use: { ...call.use, input: approved } });
   if (again.kind !== 'admitted') return again;

@@ -25,6 +25,7 @@ export function aliasesOf(call: Admitted): Aliases | undefined {
       .filter(({ id, name, input }) => name === use.name && id !== use.id && isDeepStrictEqual(input, use.input))
       .map(({ id }) => id),
     formerKey: isPlain(input) ? undefined : hashInTree(call, toJson(input)),
+    formerKeyIsExact: spellsItselfOut(input),
   };
 }
 
@@ -48,9 +49,9 @@ export function shownInput({ input, use }: Pick<Admitted, 'input' | 'use'>): Jso
 
 function show(value: unknown, sent: Json | undefined, levels: number): Json {
   if (isPlain(value) || levels === 0) return toJson(value);
-  const inner = (item: unknown, key: string | number): Json =>
-    show(item, (sent as JsonObject | null)?.[key], levels - 1);
-  if (Array.isArray(value)) return value.map(inner);
+  // A transform may have sorted or filtered a list, so a place in it says nothing of which item was sent there.
+  if (Array.isArray(value)) return sent ?? value.map((item) => show(item, undefined, levels - 1));
+  const inner = (item: unknown, key: string): Json => show(item, (sent as JsonObject | null)?.[key], levels - 1);
   if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item, key)]));
   return sent === undefined ? describeInstance(value) : sent;
 }
@@ -73,6 +74,14 @@ function isPlain(value: unknown, levels: number = LIMITS.nesting): boolean {
   if (value instanceof Date || value instanceof URL) return value.toJSON() !== null;
   const isContainer = levels > 0 && (Array.isArray(value) || isRecord(value));
   return isContainer && Object.values(value).every((inner) => isPlain(inner, levels - 1));
+}
+
+/** Whether each value in it is plain or has a JSON form of its own, as a decimal or a set has. */
+function spellsItselfOut(value: unknown, levels: number = LIMITS.nesting): boolean {
+  if (isPlain(value) || typeof (value as { toJSON?: unknown }).toJSON === 'function') return true;
+  const isCollection = value instanceof Set || value instanceof Map;
+  const items = isCollection ? [...value] : (Array.isArray(value) || isRecord(value)) && Object.values(value);
+  return levels > 0 && items && items.every((item) => spellsItselfOut(item, levels - 1));
 }
 
 function isRecord(value: unknown): value is Record<string, unknown> {

@@ -118,6 +118,8 @@ export interface Aliases {
   sameCalls: string[];
   /** The key that format 1 gave an input which is not plain JSON. */
   formerKey?: string;
+  /** That key held all of the input, so that two different writes did not share it. */
+  formerKeyIsExact: boolean;
 }
 
 export type WriteState =

@@ -31,7 +31,7 @@ const BEGIN = script(
     end
     -- Of another run's write in format 1, nothing tells what was sent, so it is taken for the same, as it was then.
     local maker = aliases.formerKey and redis.call('HGET', P .. 'write:' .. aliases.formerKey, 'uid')
-    if maker and maker ~= run.uid then return aliases.formerKey end
+    if maker and (maker ~= run.uid or aliases.formerKeyIsExact) then return aliases.formerKey end
   end
   key = alias and earlierKey() or key
 

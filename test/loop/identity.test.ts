@@ -100,6 +100,18 @@ test.for([
   expect(pay.execute).toHaveBeenCalledOnce();
 });
 
+test('an approver sees each amount with its own payee, though the schema sorts them', async () => {
+  const line = z.object({ to: z.string(), n: money });
+  const input = z.object({ lines: z.array(line).transform((all) => all.toSorted((a, b) => a.to.localeCompare(b.to))) });
+  const lines = [
+    { to: 'zed', n: 5 },
+    { to: 'amy', n: 90_000 },
+  ];
+  const pay = spyTool('pay', 'once', undefined, { input, needsApproval: true });
+  const fleet = await scene([pay], [callTool('pay', { lines }), DONE]);
+  expect((await fleet.run('Pay')).pending[0].input).toEqual({ lines });
+});
+
 const child = (name, tools) => subagent(agentWith(tools, { name }), { description: `Asks ${name}.` });
 const sender = (way, changes) => spyTool('send', 'once', () => way, { description: `Sends by ${way}.`, ...changes });
 
@@ -127,10 +139,11 @@ test('tools that cannot be told apart are refused at load', async () => {
   );
 
   const keyed = (name, way) => agentWith([sender(way, { key: () => 'cus_1' })], { name });
-  const fleet = await fleetOf({ agents: [keyed('a', 'email'), keyed('b', 'email')] });
-  await expect(fleet.startWorker({ agents: [keyed('a', 'email'), keyed('b', 'sms')] })).rejects.toThrow(
-    /"send".*own key/,
-  );
+  const fleet = await fleetOf({ agents: [keyed('a', 'email')] });
+  for (const way of ['sms', 'email']) {
+    const agents = [keyed('a', 'email'), keyed('b', way)];
+    await expect(fleet.startWorker({ agents })).rejects.toThrow(/"send".*own key/);
+  }
 });
 
 test('two different agents of one name are refused, however deep, and one that is used twice is not', async () => {
