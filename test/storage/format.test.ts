@@ -22,14 +22,14 @@ async function receiver() {
   };
 }
 
-test('a store of format 1 is read, and each of its live runs is carried to its end', async () => {
+test.for([1, 2])('a store of format %i is read, and each of its live runs is carried to its end', async (format) => {
   const executed = [];
   const { helper, later, deployed } = agentsOf(
     (tool, run) => executed.push(`${tool} ${run.replace(/~.*/, '')}`),
     'Reworded since.',
   );
   const fleet = await fleetOf({ agents: [helper, later, deployed], script, workers: 0 });
-  await restore(fleet.store.redis, JSON.parse(readFileSync(new URL('format-1.json', import.meta.url), 'utf8')));
+  await restore(fleet.store.redis, JSON.parse(readFileSync(new URL(`format-${format}.json`, import.meta.url), 'utf8')));
 
   for (const [id, [status, reason]] of Object.entries(STATES)) {
     expect(await fleet.get(id)).toMatchObject({ status, reason });
