@@ -42,7 +42,8 @@ test("a run whose frozen model is closed to the key moves to its agent's, and ho
   await expect.poll(async () => (await fleet.timeline(id)).events.some(({ type }) => type === 'step')).toBe(true);
   await fleet.workers[0].close();
 
-  fleet.claude.script(({ body }) => (body.model === 'claude-opus-5-5' ? fail(403) : say('Done.')));
+  fleet.claude.script(() => say('Done.'));
+  fleet.claude.outage(fail(403), { model: 'claude-opus-5-5' });
   await fleet.startWorker({ agents: [agentWith([look])] });
   await fleet.resume();
 

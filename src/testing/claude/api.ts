@@ -38,6 +38,8 @@ export class FakeApi {
   });
   player = new ScriptPlayer([]);
   outage: Turn | undefined;
+  /** Answers for one model only, as when the key may not use it. */
+  modelOutage: { model: string; turn: Turn } | undefined;
   readonly #sent = new Sent();
   readonly #cache: PromptCache;
   readonly #limiter: RateLimiter;
@@ -113,7 +115,8 @@ export class FakeApi {
     const { headers, refusal } = this.#limiter.admit(model.id, cached.usage);
     exchange.addHeaders(headers);
     if (refusal) return exchange.sendFault(refusal);
-    const unscripted = this.outage ?? (seen.probe ? PROBE_ANSWER : undefined);
+    const ofModel = this.modelOutage?.model === model.id ? this.modelOutage.turn : undefined;
+    const unscripted = this.outage ?? ofModel ?? (seen.probe ? PROBE_ANSWER : undefined);
     const { turn, served }: Cue = unscripted ? { turn: unscripted } : await this.player.next(body, prompt);
 
     if (turn.kind === 'raw') {

@@ -44,7 +44,7 @@ export interface FakeClaude {
   /** Replaces the script. Conversations under way start at its first turn. */
   script(script: Script): void;
   /** Answers every valid request, probes too, with this turn, until called with `undefined`. */
-  outage(turn: Turn | undefined): void;
+  outage(turn: Turn | undefined, options?: { model?: string }): void;
   /** Answers 404 for this model from now on. */
   retire(model: string): void;
   /** Stops listening and closes every connection. */
@@ -92,9 +92,10 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     script(script) {
       api.player = new ScriptPlayer(script);
     },
-    outage(turn) {
+    outage(turn, { model } = {}) {
       check(turnSchema.optional(), turn, 'The outage');
-      api.outage = turn;
+      api.outage = model ? undefined : turn;
+      api.modelOutage = turn && model ? { model, turn } : undefined;
     },
     retire(model) {
       api.retired.add(model);
