@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
 import { LIMITS } from '../run/limits.ts';
 import { nameSchema } from '../run/names.ts';
-import type { Decision, Page, PendingCall, Run } from '../run/run.ts';
+import type { Decision, Page, Run } from '../run/run.ts';
 import { decideCall } from '../store/governing.ts';
 import { listRuns } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
@@ -38,6 +38,8 @@ export interface BulkResolution extends Resolution {
 export interface ResolvedCalls {
   count: number;
   calls: { id: string; callId: string }[];
+  /** Waiting calls to the tool that were left alone, because they are at another `attempt`. */
+  passedOver: number;
   dryRun: boolean;
 }
 
@@ -86,14 +88,16 @@ export async function resolveAll(store: Store, options: BulkResolution): Promise
     ...resolution
   } = check(bulkSchema, options, 'The resolution');
   const meant = resolution.attempt ?? (resolution.happened ? undefined : 1);
-  const isMeant = (call: PendingCall): boolean =>
-    call.tool === tool && !call.runId && call.attempt === (meant ?? call.attempt);
+  let passedOver = 0;
   // All are listed before any is touched: a call that runs again may come back unknown, and is then a new question.
   const waiting: ResolvedCalls['calls'] = [];
   for (let page: Page<Run> | undefined; page?.cursor !== null; ) {
     page = await listRuns(store, { agent, status: 'waiting', reason: 'outcome_unknown' }, 200, page?.cursor);
     for (const { id, pending } of page.items) {
-      waiting.push(...pending.filter(isMeant).map(({ callId }) => ({ id, callId })));
+      for (const { callId, attempt } of pending.filter((call) => call.tool === tool && !call.runId)) {
+        if (attempt === (meant ?? attempt)) waiting.push({ id, callId });
+        else passedOver += 1;
+      }
     }
   }
 
@@ -102,7 +106,7 @@ export async function resolveAll(store: Store, options: BulkResolution): Promise
     const done = dryRun || (await resolve(store, call.id, call.callId, resolution).then(() => true, ignoreSettled));
     if (done) calls.push(call);
   }
-  return { count: calls.length, calls, dryRun };
+  return { count: calls.length, calls, passedOver, dryRun };
 }
 
 function ignoreSettled(error: StepherdError): false {

@@ -63,6 +63,9 @@ export async function resolve(id: string | undefined, callId: string | undefined
     const lines = resolved.calls.map((call) => `${call.id} ${call.callId}`);
     if (flags.json) printJson(resolved);
     else printBulk(dryRun ? 'Would resolve' : 'Resolved', 'call', resolved.count, lines);
+    if (resolved.passedOver > 0) {
+      warn(`Waiting calls at another attempt: ${resolved.passedOver}. Look in the service again, and give --attempt.`);
+    }
 
     const [first] = resolved.calls;
     const obstacle = first && !dryRun && (await obstacleOf(fleet, (await fleet.get(first.id)).agent));
