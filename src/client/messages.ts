@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { check, StepherdError } from '../run/errors.ts';
 import { LIMITS } from '../run/limits.ts';
 import { runIdSchema } from '../run/names.ts';
-import { requireUpgrade } from '../store/format.ts';
 import { sendMessage } from '../store/governing.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, childHasEnded, noSuchRun } from './lookup.ts';
@@ -19,7 +18,6 @@ export const sendSchema = z.strictObject({ messageId: runIdSchema.optional() });
 export async function send(store: Store, id: string, text: string, options: SendOptions): Promise<void> {
   serialise('text', check(textSchema, text, 'The message'), LIMITS.goalBytes);
   const { messageId } = check(sendSchema, options, 'An option');
-  if (messageId !== undefined) await requireUpgrade(store, 'messageId');
 
   const refusal = await sendMessage(store, checkId(id), text, messageId);
   if (refusal === 'child') throw childHasEnded(id);

@@ -12,8 +12,7 @@ export type ErrorCode =
   | 'no_redis'
   | 'redis_too_old'
   | 'redis_may_evict'
-  | 'format_too_new'
-  | 'mixed_fleet';
+  | 'format_too_new';
 
 /** Every failure that Stepherd reports on purpose. The message says what is wrong and what to do. */
 export class StepherdError extends Error {

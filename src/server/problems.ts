@@ -21,7 +21,6 @@ const STATUS_OF: Partial<Record<ErrorCode, number>> = {
   invalid: 400,
   not_found: 404,
   conflict: 409,
-  mixed_fleet: 409,
   too_large: 413,
   unavailable: 503,
 };

@@ -2,7 +2,6 @@
  * The storage format, and the rule for raising it. A worker of format 1 checks the format only as it starts, and would
  * misread what this version stores. So a worker of this version takes no step until the last of those has gone.
  */
-import { StepherdError } from '../run/errors.ts';
 import { script } from './script.ts';
 import type { Store } from './store.ts';
 
@@ -29,18 +28,4 @@ export function raiseFormat(store: Store): Promise<'current' | 'raised' | 'mixed
 /** Null until a worker has used the namespace. */
 export function readFormat(store: Store): Promise<string | null> {
   return store.send((redis) => redis.get(store.key('format')));
-}
-
-const upgraded = new WeakSet<Store>();
-
-/** Refuses a feature that older workers lack, for as long as one of them could still start or be running. */
-export async function requireUpgrade(store: Store, feature: string): Promise<void> {
-  if (upgraded.has(store)) return;
-  const format = await readFormat(store);
-  if (format === null) return;
-  if (Number(format) < FORMAT) {
-    const message = `${feature} needs the upgrade to be finished: start a worker of this version, and stop all older ones.`;
-    throw new StepherdError('mixed_fleet', message, { fields: [feature] });
-  }
-  upgraded.add(store);
 }

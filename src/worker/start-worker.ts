@@ -16,7 +16,7 @@ import { Meter } from './meter.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import type { Shared } from './shared.ts';
 import { ToolGates } from './tool-gates.ts';
-import { awaitUpgrade, tryUpgrade, WAITING_FOR_OLDER_WORKERS } from './upgrade.ts';
+import { awaitUpgrade, isUpToDate, WAITING_FOR_OLDER_WORKERS } from './upgrade.ts';
 
 export interface Worker {
   readonly id: string;
@@ -91,7 +91,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const close: Worker['close'] = ({ graceMs = 10_000 } = {}) => (closing ??= stop(graceMs));
 
   try {
-    if (await tryUpgrade(store)) await begin();
+    if (await isUpToDate(store)) await begin();
     else {
       await heartbeat.start();
       settings.logger.warn({ worker: id }, WAITING_FOR_OLDER_WORKERS);

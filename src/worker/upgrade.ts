@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { liftHolds } from '../store/fleet.ts';
-import { FORMAT, raiseFormat } from '../store/format.ts';
+import { FORMAT, raiseFormat, readFormat } from '../store/format.ts';
+import { addTally } from '../store/meters.ts';
 import type { Store } from '../store/store.ts';
 import { liveWorkers } from '../store/workers.ts';
 
@@ -11,13 +12,20 @@ const LOOK_MS = 500;
 // After an outage every worker seems dead until it has reconnected, which takes up to a second.
 const LOOKS_IN_A_ROW = 4;
 
+/** Whether a worker may take steps at once. In a store of an older format it may not, even if no other seems alive. */
+export async function isUpToDate(store: Store): Promise<boolean> {
+  return Number((await readFormat(store)) ?? FORMAT) >= FORMAT && tryUpgrade(store);
+}
+
 /** Raises the storage format if no older worker is alive, and says whether this worker may take steps. */
-export async function tryUpgrade(store: Store): Promise<boolean> {
+async function tryUpgrade(store: Store): Promise<boolean> {
   const outcome = await raiseFormat(store);
   if (outcome === 'raised') {
     store.logger.info({ format: FORMAT }, 'Raised the storage format');
     // A hold of format 1 could be of any length.
     await liftHolds(store);
+    // Format 1 kept no account of a day without a cap. The first tally opens one, with what the day has cost so far.
+    await addTally(store, { counters: {}, activity: {}, uncapped: { spentUsd: 0, lostUsd: 0 } });
   }
   return outcome !== 'mixed';
 }

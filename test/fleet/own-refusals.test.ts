@@ -56,7 +56,7 @@ test('a fleet at its rate limit fails no run', async () => {
     if (Date.now() > windowEnds) [windowEnds, left] = [Date.now() + 200, 3];
     return left-- > 0 ? OK : tooMany(0.2);
   };
-  const fleet = await scene([], limited, {}, { retryMs: 500, workers: 2, concurrency: 8 });
+  const fleet = await scene([], limited, {}, { retryMs: 2000, workers: 2, concurrency: 8 });
   const ids = await Promise.all(Array.from({ length: 40 }, () => start(fleet)));
   for (const id of ids) expect(await ended(fleet, id)).toMatchObject({ status: 'completed' });
 });

@@ -13,7 +13,9 @@ test('calls before an approval run once, those after it wait, and the record kee
 
   const run = await fleet.run('Go');
   expect(run).toMatchObject({ status: 'waiting', reason: 'approval' });
-  expect(run.pending).toEqual([{ callId: expect.any(String), tool: 'pay', input: { cents: 500 }, reason: 'approval' }]);
+  expect(run.pending).toEqual([
+    { callId: expect.any(String), tool: 'pay', input: { cents: 500 }, reason: 'approval', attempt: 1 },
+  ]);
   expect(counts()).toEqual([1, 0, 0]);
 
   await fleet.approve(run.id, run.pending[0].callId, { by: 'ops' });

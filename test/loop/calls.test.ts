@@ -115,7 +115,7 @@ describe.each([
     expect(run.status).toBe(status);
     expect(keysOf(tool)).toEqual(new Array(attempts).fill(keysOf(tool)[0]));
     expect(tool.execute.mock.calls[0][1].signal.aborted).toBe(code === 'timeout');
-    const pending = [{ callId: call.callId, tool: 'pay', input: { cents: 5 }, reason: 'outcome_unknown' }];
+    const pending = [{ callId: call.callId, tool: 'pay', input: { cents: 5 }, reason: 'outcome_unknown', attempt: 1 }];
     expect(run.pending).toEqual(status === 'waiting' ? pending : []);
     expect(call.error?.code).toBe(status === 'waiting' ? undefined : code);
   });

@@ -1,6 +1,4 @@
 import { expect, test } from 'vitest';
-import { StepherdError } from '../../src/run/errors.ts';
-import { problemOf } from '../../src/server/problems.ts';
 import { apiFleet } from './api-setup.ts';
 
 test('an answer to an earlier attempt is refused, and runs nothing again', async () => {
@@ -27,10 +25,6 @@ test('a message that is sent again is taken once, by its id or by its header', a
 
   await fleet.wait(id);
   expect((await fleet.timeline(id)).events.filter(({ type }) => type === 'message')).toHaveLength(1);
-});
-
-test('what older workers cannot honour is a 409 with its own code', () => {
-  expect(problemOf(new StepherdError('mixed_fleet', 'Upgrade.'))).toMatchObject({ status: 409, code: 'mixed_fleet' });
 });
 
 test('null for an optional field means absent in every body', async () => {

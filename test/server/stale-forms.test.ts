@@ -1,5 +1,5 @@
 /** A form acts on what its page showed, however late or often it is posted. */
-import { StepherdError, subagent } from 'stepherd';
+import { subagent } from 'stepherd';
 import { callTool, callTools, fail, say } from 'stepherd/testing';
 import { expect, test, vi } from 'vitest';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
@@ -41,16 +41,6 @@ test('a follow-up form sends once, and a form drawn anew sends again', async () 
 
   await (await draw('/runs/r', 'send'))({ text: 'Again.' });
   expect(await messages()).toBe(2);
-});
-
-test('a follow-up is still sent while the fleet takes no message ids', async () => {
-  const fleet = await boardFleet({ workers: 0 });
-  await fleet.enqueue({ agent: 'helper', goal: 'Look it up', id: 'r' });
-  vi.spyOn(fleet, 'send').mockRejectedValueOnce(new StepherdError('mixed_fleet', 'Older workers are running.'));
-  const send = await (await formsOf(fleet)).draw('/runs/r', 'send');
-
-  expect(await send({ text: 'Hurry.' })).toBe('The message is sent.');
-  expect((await fleet.get('r')).unread).toBe(1);
 });
 
 test('"it did not happen" runs the call once more however often it is posted, and a result keeps its digits', async () => {

@@ -22,8 +22,8 @@ test('a worker waits for the last older one, says so, and then raises the format
   const { fleet, format, retire } = await olderFleet(600_000);
   await fleet.startWorker();
   await fleet.enqueue({ agent: 'helper', goal: 'Go', id: 'a' });
-  await fleet.send('a', 'Any message is still taken.');
-  await refusedAs(fleet.send('a', 'Not this one.', { messageId: 'm1' }), 'mixed_fleet');
+  for (let times = 0; times < 2; times += 1) await fleet.send('a', 'Only once.', { messageId: 'm1' });
+  expect((await fleet.get('a')).unread).toBe(1);
   await refusedAs(fleet.wait('a', { timeoutMs: 1000 }), 'timeout');
   expect((await fleet.status()).agents).toMatchObject([{ held: expect.stringMatching(/waiting for.*older/) }]);
   expect([await format(), fleet.claude.requests]).toEqual(['1', []]);
@@ -31,13 +31,14 @@ test('a worker waits for the last older one, says so, and then raises the format
   await retire();
   expect(await fleet.wait('a')).toMatchObject({ status: 'completed' });
   expect([await format(), (await fleet.status()).agents[0].held]).toEqual(['2', null]);
-  await expect(fleet.send('a', 'Now it is.', { messageId: 'm1' })).resolves.toMatchObject({ id: 'a' });
 });
 
 test('an older worker that has died is not waited for', async () => {
   const { fleet, format } = await olderFleet(-1);
   await fleet.startWorker();
-  expect(await format()).toBe('2');
+  // After an outage a living one seems dead too, for a moment.
+  expect(await format()).toBe('1');
+  await expect.poll(format, { timeout: 20_000 }).toBe('2');
 });
 
 test('a worker can be closed while it waits, and leaves the format alone', async () => {
@@ -75,5 +76,10 @@ test('no write of format 1 is made again after a restart, whatever its input, an
     await fleet.redrive(id, { restart: true });
     expect(await fleet.wait(id)).toMatchObject({ id, status: 'completed' });
   }
-  expect(paid).toEqual([['classy', 9900]]);
+  await fleet.approve('approved', (await fleet.get('approved')).pending[0].callId);
+  expect(await fleet.wait('approved', { until: 'ended' })).toMatchObject({ status: 'completed', toolErrors: 0 });
+  expect(paid).toEqual([
+    ['classy', 9900],
+    ['approved', undefined],
+  ]);
 });

@@ -142,14 +142,7 @@ async function conflicts(action: Promise<unknown>): Promise<boolean> {
 }
 
 async function sendOnce(fleet: Fleet, id: string, { text, messageId }: z.output<typeof messageSchema>): Promise<void> {
-  const message = text.replaceAll('\r\n', '\n');
-  try {
-    await fleet.send(id, message, { messageId });
-  } catch (error) {
-    // In the middle of an upgrade a message cannot have an id, and the person still wants it sent.
-    if (!(error instanceof StepherdError && error.code === 'mixed_fleet')) throw error;
-    await fleet.send(id, message);
-  }
+  await fleet.send(id, text.replaceAll('\r\n', '\n'), { messageId });
 }
 
 function jsonOrText(typed: string): unknown {

@@ -95,7 +95,8 @@ end
 -- Sub-agents work in their parent's place, so a run that has ended keeps it until the last of them has ended too.
 function trackInGroup(run)
   local group = groupOf(run)
-  local keepsPlace = hasEnded(run) and hasLiveDescendant(run.id)
+  -- A worker of format 1 would end that last one without giving the place up.
+  local keepsPlace = hasEnded(run) and hasLiveDescendant(run.id) and redis.call('GET', P .. 'format') ~= '1'
   local rests = keepsPlace or run.reason == 'approval' or run.reason == 'outcome_unknown' or run.reason == 'sleep'
   redis.call(rests and 'SADD' or 'SREM', P .. 'resting:' .. group, run.id)
   if run.status == 'running' then

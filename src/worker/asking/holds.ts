@@ -74,7 +74,9 @@ export class Holds {
     const othersGetThrough = news.repliedAt > Math.max(before.since, news.newlyRefusedAt);
     const isOwn = othersGetThrough && news.relievedAt < before.at;
     // No more than the wait that it was given counts, so that a pause or a long queue uses up none of the time.
-    const ownMs = before.ownMs + (isOwn ? Math.min(now - before.at, waitAsideMs(forMs)) : 0);
+    // Once another refused run has got through, what counted so far was a rate limit after all.
+    const soFarMs = news.relievedAt < before.at ? before.ownMs : 0;
+    const ownMs = soFarMs + (isOwn ? Math.min(now - before.at, waitAsideMs(forMs)) : 0);
     counts.refused = { since: before.since, at: now, times: before.times + 1, ownMs };
     // The others may have ended long ago, and the whole account be refused by now.
     if (isOwn && ownMs >= this.#retryMs && (await isOpen())) {

@@ -80,7 +80,7 @@ export const runRoutes: Route[] = [
     bodyLarge: true,
     answer: runSchema,
     statuses: {
-      409: 'The run has had this `messageId` with another text, or older workers cannot honour one yet (`mixed_fleet`).',
+      409: 'The run has had this `messageId` with another text.',
     },
     handle: ({ fleet, params, body, request }) =>
       fleet.send(params.id, body.text, { messageId: body.messageId ?? idempotencyKey(request) }),
