@@ -59,9 +59,9 @@ function deny({ fleet }, id, { callId }) {
 }
 
 async function resolve(world, { id, pending }) {
-  const { callId, tool, input } = pending.find(({ reason }) => reason === 'outcome_unknown');
+  const { callId, tool, input, attempt } = pending.find(({ reason }) => reason === 'outcome_unknown');
   const truth = truthOf(world, keyOf(tool, input, id));
-  if (!truth || !(await unlessTooLate(world.fleet.resolve(id, callId, { ...truth, by: 'ops' })))) return false;
+  if (!truth || !(await unlessTooLate(world.fleet.resolve(id, callId, { ...truth, attempt, by: 'ops' })))) return false;
   world.count(truth.happened ? 'resolved as happened' : 'resolved as not happened');
 }
 
