@@ -8,10 +8,17 @@ import { build } from 'rolldown';
 const EXPORTED = ['index', 'mcp/index', 'rows/index', 'testing/index'];
 const PROGRAMS = ['cli/main', 'cli/demo/tether', 'local/keeper'];
 // Scripts and benchmarks, which have no loader, import these from dist/.
-const INTERNAL = ['local/index', 'server/index', 'run/figures', 'run/limits', 'store/script', 'store/webhooks'];
+const INTERNAL = [
+  'local/index',
+  'server/index',
+  'base/figures',
+  'base/limits',
+  'store/lua/script',
+  'store/fleet/webhooks',
+];
 
 // Copied as it is, so that a user's bundler can still follow its `require` calls.
-const LOADERS = 'run/libraries.cjs';
+const LOADERS = 'base/libraries.cjs';
 
 const { bin, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const libraries = Object.keys({ ...dependencies, ...peerDependencies });
@@ -26,7 +33,7 @@ await build({
   input: Object.fromEntries([...EXPORTED, ...PROGRAMS, ...INTERNAL].map((name) => [name, `./src/${name}.ts`])),
   platform: 'node',
   external: (id) => isLibrary(id) || id.endsWith(basename(LOADERS)),
-  // Two folders deep, as src/run/package.ts expects.
+  // Two folders deep, as src/base/package.ts expects.
   output: { dir: 'dist', chunkFileNames: 'chunks/[name].js', minifyInternalExports: false },
 });
 copyFileSync(`src/${LOADERS}`, `dist/${LOADERS}`);

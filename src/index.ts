@@ -12,6 +12,9 @@ export {
   type ToolDefinition,
 } from './agent/tool.ts';
 export { ToolError, type ToolErrorOptions } from './agent/tool-error.ts';
+export { type ErrorCode, StepherdError } from './base/errors.ts';
+export type { Json } from './base/json.ts';
+export type { Logger } from './base/log.ts';
 export type { Activity, ActivityBucket, ActivityOptions } from './client/activity.ts';
 export type { BacklogOptions, Backlogs, Estimate, ResumeOptions } from './client/backlogs/backlogs.ts';
 export { connect } from './client/connect.ts';
@@ -26,9 +29,6 @@ export type { AgentStatus, FleetStatus } from './client/status.ts';
 export type { Timeline, TimelineOptions } from './client/timeline.ts';
 export type { RunTree } from './client/tree.ts';
 export type { Backlog, Forecast, Row, RowResult } from './run/backlog.ts';
-export { type ErrorCode, StepherdError } from './run/errors.ts';
-export type { Json } from './run/json.ts';
-export type { Logger } from './run/log.ts';
 export type {
   Call,
   CallError,
@@ -43,11 +43,11 @@ export type {
   Step,
   Usage,
 } from './run/run.ts';
-export type { DeadLetterGroup } from './store/dead-letters.ts';
-export type { WorkerInfo } from './store/workers.ts';
+export type { WorkerInfo } from './store/fleet/workers.ts';
+export type { DeadLetterGroup } from './store/runs/dead-letters.ts';
+export type { WebhookOptions } from './worker/chores/webhook-endpoint.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export type { Worker } from './worker/start-worker.ts';
-export type { WebhookOptions } from './worker/webhook-endpoint.ts';
 
 /** Serves the agents in this process until it is closed. Any number of workers can share one Redis. */
 export const startWorker: typeof import('./worker/start-worker.ts').startWorker = async (options) =>

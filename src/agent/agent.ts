@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { check } from '../run/errors.ts';
-import { fingerprint, type Json, type JsonObject } from '../run/json.ts';
+import { check } from '../base/errors.ts';
+import { fingerprint, type Json, type JsonObject } from '../base/json.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { ESCALATE } from './escalate.ts';
 import { findNamesakes } from './namesakes.ts';

@@ -2,8 +2,8 @@
  * A write's key holds its tool's name, so two different tools of one name could each be answered with the other's
  * result. Within a tree of agents they are told apart. Where that cannot be done, they are refused at load.
  */
-import { StepherdError } from '../run/errors.ts';
-import { fingerprint } from '../run/json.ts';
+import { StepherdError } from '../base/errors.ts';
+import { fingerprint } from '../base/json.ts';
 import { isGuarded, type Tool } from './tool.ts';
 
 interface Holder {

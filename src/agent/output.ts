@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../run/json.ts';
+import type { JsonObject } from '../base/json.ts';
 import { jsonSchemaOf } from './schema.ts';
 
 const MOST_OPTIONAL = 24;

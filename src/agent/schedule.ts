@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { loadCronParser } from '../run/libraries.cjs';
+import { loadCronParser } from '../base/libraries.cjs';
 
 export interface Schedule {
   /** Five fields, or six with the seconds first. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../run/json.ts';
+import type { JsonObject } from '../base/json.ts';
 
 export const zodSchema = z.custom<z.ZodType>((value) => value instanceof z.ZodType, 'expected a zod schema');
 export const hook = z.custom((value) => typeof value === 'function', 'expected a function');

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../run/json.ts';
+import type { JsonObject } from '../base/json.ts';
 import type { Tool } from './tool.ts';
 import { ToolError } from './tool-error.ts';
 

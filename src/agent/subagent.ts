@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 import { type Agent, isAgent } from './agent.ts';
 import { defineTool, type Tool, type ToolDefinition } from './tool.ts';
 

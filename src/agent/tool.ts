@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { check } from '../run/errors.ts';
-import type { JsonObject } from '../run/json.ts';
+import { check } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import type { Call } from '../run/run.ts';
 import { hook, inputSchema, zodSchema } from './schema.ts';

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { check } from '../base/errors.ts';
 import type { AnthropicClient } from '../model/carrier.ts';
-import { check } from '../run/errors.ts';
 import { makeLoader } from './jobs.ts';
 
 const FILE = 'stepherd.config.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { StepherdError } from '../base/errors.ts';
+import { loadDotenv } from '../base/libraries.cjs';
 import { decodeText } from '../rows/decode.ts';
-import { StepherdError } from '../run/errors.ts';
-import { loadDotenv } from '../run/libraries.cjs';
 
 /** Fills in what the environment leaves unset or empty, so that users' tools and the SDK see the file's values too. */
 export function loadEnvFile(path: string): void {

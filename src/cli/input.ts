@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
+import { StepherdError } from '../base/errors.ts';
+import { parseJson } from '../base/json.ts';
 import { decodeText } from '../rows/decode.ts';
-import { StepherdError } from '../run/errors.ts';
-import { parseJson } from '../run/json.ts';
 import { oneLine, shellWord } from './print/text.ts';
 
 /** The argument that follows `command`, or standard input if that is `-` or missing. */

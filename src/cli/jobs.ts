@@ -4,9 +4,9 @@ import { fileURLToPath } from 'node:url';
 import { createJiti } from 'jiti';
 import * as zod from 'zod';
 import { type Agent, isAgent } from '../agent/agent.ts';
+import { StepherdError } from '../base/errors.ts';
 import * as stepherd from '../index.ts';
 import * as mcp from '../mcp/index.ts';
-import { StepherdError } from '../run/errors.ts';
 
 const SOURCE = /\.[cm]?[jt]s$/;
 const NOT_A_JOB = /^[._]|\.(test|spec|d)\.[cm]?[jt]s$/;

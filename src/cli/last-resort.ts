@@ -1,5 +1,5 @@
-import { describeStray } from '../loop/strays.ts';
-import type { Logger } from '../run/log.ts';
+import type { Logger } from '../base/log.ts';
+import { describeStray } from '../loop/user-code/strays.ts';
 import { EXIT } from './exit.ts';
 
 /**

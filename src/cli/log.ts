@@ -1,5 +1,5 @@
-import { loadPino, loadPinoPretty } from '../run/libraries.cjs';
-import type { Logger } from '../run/log.ts';
+import { loadPino, loadPinoPretty } from '../base/libraries.cjs';
+import type { Logger } from '../base/log.ts';
 import { type Colour, paint, tell } from './print/terminal.ts';
 import { oneLine } from './print/text.ts';
 

@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent.ts';
+import type { Logger } from '../base/log.ts';
 import { startWorker, type Worker } from '../index.ts';
-import type { Logger } from '../run/log.ts';
 import { loadConfig } from './config.ts';
 import { catchUntracedFaults } from './last-resort.ts';
 import type { Settings } from './settings.ts';

@@ -1,5 +1,5 @@
-import { StepherdError } from '../run/errors.ts';
-import { describeRedis } from '../store/address.ts';
+import { StepherdError } from '../base/errors.ts';
+import { describeRedis } from '../store/redis/address.ts';
 import type { StoreOptions } from '../store/store.ts';
 import { makeLogger } from './log.ts';
 import { note } from './print/terminal.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { check } from '../run/errors.ts';
+import { check } from '../base/errors.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { loadEnvFile } from './env-file.ts';
 

@@ -1,9 +1,9 @@
 import { Console } from 'node:console';
 import type { Agent } from '../agent/agent.ts';
+import { StepherdError } from '../base/errors.ts';
+import { dollars, plural } from '../base/figures.ts';
 import type { Fleet } from '../client/fleet.ts';
 import type { Worker } from '../index.ts';
-import { StepherdError } from '../run/errors.ts';
-import { dollars, plural } from '../run/figures.ts';
 import { needsPerson, type Run } from '../run/run.ts';
 import { EXIT } from './exit.ts';
 import { type Followed, followRun } from './follow.ts';

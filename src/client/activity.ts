@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { check } from '../run/errors.ts';
-import { type ActivityCounts, readBuckets } from '../store/meters.ts';
+import { check } from '../base/errors.ts';
+import { type ActivityCounts, readBuckets } from '../store/fleet/meters.ts';
 import type { Store } from '../store/store.ts';
 
 export interface ActivityOptions {

@@ -1,7 +1,7 @@
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 import { readOpenStep } from '../run/journal.ts';
 import type { Call, Run, RunEvent } from '../run/run.ts';
-import { hasAskedAbout, readHead } from '../store/runs.ts';
+import { hasAskedAbout, readHead } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
 import { JournalCursor, type Slice } from './slices.ts';

@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { check, StepherdError } from '../run/errors.ts';
+import { check, StepherdError } from '../base/errors.ts';
 import { nameSchema, runIdSchema } from '../run/names.ts';
 import type { DeadLetter, Page } from '../run/run.ts';
+import { requeueWebhook } from '../store/fleet/webhooks.ts';
 import {
   type DeadLetterFilter,
   type DeadLetterGroup,
@@ -12,10 +13,9 @@ import {
   redriveRun,
   removeDeadLetter,
   type Stamped,
-} from '../store/dead-letters.ts';
-import { readRejectedGoal } from '../store/letters.ts';
+} from '../store/runs/dead-letters.ts';
+import { readRejectedGoal } from '../store/runs/rejected-goals.ts';
 import type { Store } from '../store/store.ts';
-import { requeueWebhook } from '../store/webhooks.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { enqueuePayload } from './payloads.ts';
 

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { check, StepherdError } from '../run/errors.ts';
-import { LIMITS } from '../run/limits.ts';
+import { check, StepherdError } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
 import { nameSchema } from '../run/names.ts';
 import type { Decision, Page, Run } from '../run/run.ts';
-import { decideCall } from '../store/governing.ts';
-import { listRuns } from '../store/runs.ts';
+import { decideCall } from '../store/runs/decisions.ts';
+import { listRuns } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, noSuchRun } from './lookup.ts';
 import { serialise } from './serialise.ts';

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { check, StepherdError } from '../run/errors.ts';
+import { check, StepherdError } from '../base/errors.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { type Call, hasEnded, needsPerson, type Page, type Run, type RunEvent, STATUSES } from '../run/run.ts';
-import { redriveRun } from '../store/dead-letters.ts';
-import { setPaused } from '../store/fleet.ts';
-import { cancelRun } from '../store/governing.ts';
-import { type RunFilter, readRun } from '../store/runs.ts';
+import { setPaused } from '../store/fleet/census.ts';
+import { redriveRun } from '../store/runs/dead-letters.ts';
+import { cancelRun } from '../store/runs/decisions.ts';
+import { type RunFilter, readRun } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
 import { Backlogs } from './backlogs/backlogs.ts';

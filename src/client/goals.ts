@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { check, StepherdError } from '../run/errors.ts';
-import { fingerprint, type Json, type JsonObject } from '../run/json.ts';
-import { LIMITS } from '../run/limits.ts';
+import { check, StepherdError } from '../base/errors.ts';
+import { fingerprint, type Json, type JsonObject } from '../base/json.ts';
+import { LIMITS } from '../base/limits.ts';
+import { producersTraceparent } from '../base/traceparent.ts';
 import { durationSchema, nameSchema, runIdSchema } from '../run/names.ts';
-import { producersTraceparent } from '../run/traceparent.ts';
-import { createRun, type Membership, type Start } from '../store/create.ts';
+import { createRun, type Membership, type Start } from '../store/runs/create.ts';
 import type { Store } from '../store/store.ts';
 import { type Origin, serialise } from './serialise.ts';
 

@@ -1,6 +1,6 @@
-import { LIMITS } from '../run/limits.ts';
+import { LIMITS } from '../base/limits.ts';
 import type { Page, Run } from '../run/run.ts';
-import { listRuns, type RunFilter } from '../store/runs.ts';
+import { listRuns, type RunFilter } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 
 const RUNS_A_READ = 50;

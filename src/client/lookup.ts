@@ -1,4 +1,4 @@
-import { check, StepherdError } from '../run/errors.ts';
+import { check, StepherdError } from '../base/errors.ts';
 import { runIdSchema } from '../run/names.ts';
 
 export function checkId(id: string): string {

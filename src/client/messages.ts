@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { check, StepherdError } from '../run/errors.ts';
-import { LIMITS } from '../run/limits.ts';
+import { check, StepherdError } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
 import { runIdSchema } from '../run/names.ts';
-import { sendMessage } from '../store/governing.ts';
+import { sendMessage } from '../store/runs/decisions.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, childHasEnded, noSuchRun } from './lookup.ts';
 import { serialise } from './serialise.ts';

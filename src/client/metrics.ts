@@ -1,4 +1,4 @@
-import { type CounterName, type QueueReading, type Reading, readCounters, readQueues } from '../store/meters.ts';
+import { type CounterName, type QueueReading, type Reading, readCounters, readQueues } from '../store/fleet/meters.ts';
 import type { Store } from '../store/store.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { check } from '../run/errors.ts';
-import { defaultLogger, type Logger } from '../run/log.ts';
+import { check } from '../base/errors.ts';
+import { defaultLogger, type Logger } from '../base/log.ts';
 import { nameSchema } from '../run/names.ts';
-import { confirmSchema } from '../store/durability.ts';
+import { confirmSchema } from '../store/redis/durability.ts';
 import type { StoreOptions } from '../store/store.ts';
 
 export interface ConnectOptions {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { LIMITS } from '../run/limits.ts';
+import { LIMITS } from '../base/limits.ts';
 
 export interface Paging {
   /** At most 1,000. Default: 50. */

@@ -1,11 +1,11 @@
-import { type ErrorCode, StepherdError } from '../run/errors.ts';
-import { number } from '../run/figures.ts';
-import { parseJson } from '../run/json.ts';
-import { hasMoreValuesThan } from '../run/json-text.ts';
-import { formatBytes, LIMITS, MOST_GOAL_JSON_BYTES, MOST_PARSED_VALUES } from '../run/limits.ts';
+import { type ErrorCode, StepherdError } from '../base/errors.ts';
+import { number } from '../base/figures.ts';
+import { parseJson } from '../base/json.ts';
+import { hasMoreValuesThan } from '../base/json-text.ts';
+import { formatBytes, LIMITS, MOST_GOAL_JSON_BYTES, MOST_PARSED_VALUES } from '../base/limits.ts';
 import { nameSchema, runIdSchema } from '../run/names.ts';
-import type { ActiveGoal } from '../store/goals-queue.ts';
-import type { RejectedGoal } from '../store/letters.ts';
+import type { ActiveGoal } from '../store/bullmq/goals-queue.ts';
+import type { RejectedGoal } from '../store/runs/rejected-goals.ts';
 import type { Store } from '../store/store.ts';
 import { enqueue, type Goal, goalSchema } from './goals.ts';
 import { readSentOptions } from './sent-options.ts';

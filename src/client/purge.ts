@@ -1,4 +1,4 @@
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 import { purgeRun } from '../store/purge.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, noSuchRun } from './lookup.ts';

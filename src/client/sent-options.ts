@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { StepherdError } from '../run/errors.ts';
-import { number } from '../run/figures.ts';
+import { StepherdError } from '../base/errors.ts';
+import { number } from '../base/figures.ts';
 
 const MOST_FIELDS = 1000;
 

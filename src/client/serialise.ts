@@ -1,7 +1,7 @@
-import { StepherdError } from '../run/errors.ts';
-import { number } from '../run/figures.ts';
-import { nestsTooDeep, stringify } from '../run/json.ts';
-import { formatBytes, LIMITS } from '../run/limits.ts';
+import { StepherdError } from '../base/errors.ts';
+import { number } from '../base/figures.ts';
+import { nestsTooDeep, stringify } from '../base/json.ts';
+import { formatBytes, LIMITS } from '../base/limits.ts';
 
 /** From here on JavaScript writes a number with an exponent, and it is taken for a measurement, such as 6.02e23. */
 const SMALLEST_MEASUREMENT = 1e21;

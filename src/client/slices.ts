@@ -1,8 +1,8 @@
-import { SMALL_BYTES } from '../run/byte-budget.ts';
+import { SMALL_BYTES } from '../base/byte-budget.ts';
 import { readEvents } from '../run/journal.ts';
 import type { RunEvent } from '../run/run.ts';
 import { measureJournal, type Span } from '../store/journal-spans.ts';
-import { readJournal } from '../store/runs.ts';
+import { readJournal } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
 import { ignoreOutage } from './watcher.ts';

@@ -1,12 +1,12 @@
-import { dollars } from '../run/figures.ts';
+import { dollars } from '../base/figures.ts';
 import { STATUSES, type Status } from '../run/run.ts';
-import { dayScope, readSpending, type Spending } from '../store/caps.ts';
-import { groupDeadLetters } from '../store/dead-letters.ts';
-import { type Hold, takeCensus } from '../store/fleet.ts';
-import { countUnclaimedGoals } from '../store/goals-queue.ts';
-import { type InstalledSchedule, listSchedules } from '../store/schedules.ts';
+import { countUnclaimedGoals } from '../store/bullmq/goals-queue.ts';
+import { type InstalledSchedule, listSchedules } from '../store/bullmq/schedules.ts';
+import { type Hold, takeCensus } from '../store/fleet/census.ts';
+import { liveWorkers, type WorkerInfo } from '../store/fleet/workers.ts';
+import { dayScope, readSpending, type Spending } from '../store/limits/caps.ts';
+import { groupDeadLetters } from '../store/runs/dead-letters.ts';
 import type { Store } from '../store/store.ts';
-import { liveWorkers, type WorkerInfo } from '../store/workers.ts';
 
 export interface FleetStatus {
   namespace: string;

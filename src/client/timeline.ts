@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { check } from '../run/errors.ts';
+import { check } from '../base/errors.ts';
 import { entryKind, readEvents, readOpenStep } from '../run/journal.ts';
 import type { RunEvent, Step } from '../run/run.ts';
 import { measureJournal } from '../store/journal-spans.ts';
-import { readHead, readJournal } from '../store/runs.ts';
+import { readHead, readJournal } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
 import { MOST_ENTRIES_AN_EVENT } from './slices.ts';

@@ -1,5 +1,5 @@
-import { StepherdError } from '../run/errors.ts';
-import { Notices } from '../store/notices.ts';
+import { StepherdError } from '../base/errors.ts';
+import { Notices } from '../store/redis/notices.ts';
 import type { Store } from '../store/store.ts';
 
 const REREAD_MS = 15_000;

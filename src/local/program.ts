@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 import { condaForge, debian } from './downloads.ts';
 import { withLock } from './lock.ts';
 

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 import type { RedisProgram } from './program.ts';
 import { firstLine, REDIS_SOCKET, tryConnect } from './sockets.ts';
 

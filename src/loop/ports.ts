@@ -2,12 +2,12 @@
 import type { Agent } from '../agent/agent.ts';
 import type { Namesakes } from '../agent/namesakes.ts';
 import type { Tool } from '../agent/tool.ts';
+import type { Json, JsonObject } from '../base/json.ts';
 import type { Message, ToolUse } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, StepNote } from '../run/journal.ts';
-import type { Json, JsonObject } from '../run/json.ts';
 import type { EndReason, EndStatus, Run, Totals } from '../run/run.ts';
-import type { History } from './history.ts';
 import type { Binding, HandBack, Model, Waiting } from './model.ts';
+import type { History } from './transcript/history.ts';
 
 export interface ClaimedStep {
   readonly runId: string;

@@ -1,16 +1,16 @@
 import { isToolUse, userMessage } from '../run/content.ts';
 import type { Reply } from '../run/journal.ts';
-import { judgeAnswer } from './answer.ts';
-import { dropped, factsOf, kept } from './appending.ts';
-import { ask } from './ask.ts';
-import { runCalls } from './calls.ts';
-import { checkCeiling, lastTurn } from './last-turn.ts';
-import { overflowed, withoutReply } from './no-reply.ts';
-import { openRun } from './opening.ts';
+import { runCalls } from './calls/calls.ts';
+import { presentResults } from './calls/results.ts';
 import type { ClaimedStep, StepOutcome, StepPorts } from './ports.ts';
-import { presentResults } from './results.ts';
-import { readStopReason } from './stop-reasons.ts';
-import { isFull, summarise } from './summary.ts';
+import { judgeAnswer } from './reply/answer.ts';
+import { dropped, factsOf, kept } from './reply/appending.ts';
+import { ask } from './reply/ask.ts';
+import { checkCeiling, lastTurn } from './reply/last-turn.ts';
+import { overflowed, withoutReply } from './reply/no-reply.ts';
+import { openRun } from './reply/opening.ts';
+import { readStopReason } from './reply/stop-reasons.ts';
+import { isFull, summarise } from './transcript/summary.ts';
 
 /** One model reply, then its calls. Safe to run again after a crash at any line. */
 export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<StepOutcome> {

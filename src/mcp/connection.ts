@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CallToolResult, Client, Tool as Listed } from '@modelcontextprotocol/client';
 import { ToolError } from '../agent/tool-error.ts';
-import { StepherdError } from '../run/errors.ts';
-import type { JsonObject } from '../run/json.ts';
+import { StepherdError } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
 import { type McpOptions, nameOf } from './options.ts';
 import type { Sdk } from './sdk.ts';
 import { openLink } from './transports.ts';

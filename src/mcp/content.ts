@@ -1,6 +1,6 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import type { Json } from '../base/json.ts';
 import { type Block, type Content, textsOf, toContent } from '../run/content.ts';
-import type { Json } from '../run/json.ts';
 
 /** A server's result, as text or as blocks that the API accepts. */
 export function contentOf({ content = [], structuredContent }: CallToolResult): Content {

@@ -1,7 +1,7 @@
 import type { Tool as Listed } from '@modelcontextprotocol/client';
 import { z } from 'zod';
-import { StepherdError } from '../run/errors.ts';
-import type { JsonObject } from '../run/json.ts';
+import { StepherdError } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
 import { numericChoices, type Validate, withIntegers } from './integers.ts';
 import { apiKey } from './names.ts';
 import type { Sdk } from './sdk.ts';

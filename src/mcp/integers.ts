@@ -1,5 +1,5 @@
 /** A 64-bit integer reaches us as its digits in text. The server's schema says whether the server wants a number. */
-import type { Json, JsonObject } from '../run/json.ts';
+import type { Json, JsonObject } from '../base/json.ts';
 import { isBigInteger } from './wire.ts';
 
 /** Gives the validator's complaints as one text, or nothing if the input fits. */

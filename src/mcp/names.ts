@@ -1,4 +1,4 @@
-import { fingerprint } from '../run/json.ts';
+import { fingerprint } from '../base/json.ts';
 
 /** A name that the API accepts. One that had to change ends in a hash, so that no two become the same. */
 export function apiName(name: string): string {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { ToolDefinition } from '../agent/tool.ts';
-import { check } from '../run/errors.ts';
-import type { JsonObject } from '../run/json.ts';
+import { check } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
 import { durationSchema } from '../run/names.ts';
 
 // Not `keyed`: MCP has no way to hand a server an idempotency key.

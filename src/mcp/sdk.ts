@@ -1,4 +1,4 @@
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 
 export type Sdk = typeof import('@modelcontextprotocol/client') &
   typeof import('@modelcontextprotocol/client/stdio') &

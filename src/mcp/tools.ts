@@ -1,9 +1,9 @@
 import type { Tool as Listed } from '@modelcontextprotocol/client';
 import { defineTool, type Tool } from '../agent/tool.ts';
 import { ToolError } from '../agent/tool-error.ts';
+import { StepherdError } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
 import { plainText } from '../run/content.ts';
-import { StepherdError } from '../run/errors.ts';
-import type { JsonObject } from '../run/json.ts';
 import { Connection } from './connection.ts';
 import { contentOf } from './content.ts';
 import { inputOf, validatorOf } from './input.ts';

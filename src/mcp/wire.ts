@@ -4,7 +4,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
-import { parseJson } from '../run/json.ts';
+import { parseJson } from '../base/json.ts';
 
 /** Random, so that no text of a model's can pass for a marked integer. */
 const MARK = `integer-${randomUUID()}:`;

@@ -1,8 +1,8 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Price } from '../agent/agent.ts';
+import { parseJson } from '../base/json.ts';
 import type { Answer, ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
-import { parseJson } from '../run/json.ts';
 import { allInputTokens } from '../run/run.ts';
 import { type ApiUsage, measure } from './cost.ts';
 import { classifyFault } from './faults.ts';

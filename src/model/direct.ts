@@ -1,7 +1,7 @@
 import Anthropic, { APIConnectionError, APIError } from '@anthropic-ai/sdk';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
-import { StepherdError } from '../run/errors.ts';
-import { parseOr } from '../run/json.ts';
+import { StepherdError } from '../base/errors.ts';
+import { parseOr } from '../base/json.ts';
 import type { Carrier, Receiver, Sending } from './carrier.ts';
 
 // The caller times a silent stream; undici's own limits would cut a long one.

@@ -1,5 +1,5 @@
-import { encode } from '../loop/history.ts';
 import type { Question } from '../loop/model.ts';
+import { encode } from '../loop/transcript/history.ts';
 import { userMessage } from '../run/content.ts';
 
 /** The smallest real request. Counting tokens would be free, but may not notice that the credit has run out. */

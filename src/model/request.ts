@@ -1,7 +1,7 @@
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { Prompt } from '../agent/agent.ts';
+import { stringify } from '../base/json.ts';
 import type { Question } from '../loop/model.ts';
-import { stringify } from '../run/json.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } };
 // The API refuses a container that has expired, and without one it makes a new one.

@@ -1,9 +1,9 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
+import { parseJson } from '../base/json.ts';
 import type { ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import type { Container } from '../run/journal.ts';
-import { parseJson } from '../run/json.ts';
 import { addUsage, allInputTokens, NO_USAGE } from '../run/run.ts';
 import type { ApiUsage } from './cost.ts';
 import type { ServerPasses } from './server-passes.ts';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
-import { loadEncodings } from '../run/libraries.cjs';
+import { loadEncodings } from '../base/libraries.cjs';
 
 /** Text as editors and shells save it: UTF-8, UTF-16 with its mark, or Windows-1252. */
 export function decodeText(bytes: Uint8Array): string {

@@ -1,5 +1,5 @@
+import { StepherdError } from '../base/errors.ts';
 import { plain } from '../client/backlogs/template.ts';
-import { StepherdError } from '../run/errors.ts';
 import { faultAt, type Place } from './reader.ts';
 
 export type Cell = string | number | boolean;

@@ -1,6 +1,6 @@
+import type { Json, JsonObject } from '../base/json.ts';
 import { findColumn } from '../client/backlogs/template.ts';
 import type { RowResult } from '../run/backlog.ts';
-import type { Json, JsonObject } from '../run/json.ts';
 import { Names } from './names.ts';
 
 /** A row's values, in the order of the header. `undefined` where the row has no such field. */

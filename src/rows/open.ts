@@ -1,8 +1,8 @@
 import { open, stat } from 'node:fs/promises';
 import { extname } from 'node:path';
+import { StepherdError } from '../base/errors.ts';
 import type { Source } from '../client/backlogs/row-checker.ts';
 import type { Row } from '../run/backlog.ts';
-import { StepherdError } from '../run/errors.ts';
 import { encodingOf, readText } from './decode.ts';
 import { readCsv } from './read-csv.ts';
 import { readJson } from './read-json.ts';

@@ -1,6 +1,6 @@
 import Papa from 'papaparse';
-import { StepherdError } from '../run/errors.ts';
-import { formatBytes, LIMITS } from '../run/limits.ts';
+import { StepherdError } from '../base/errors.ts';
+import { formatBytes, LIMITS } from '../base/limits.ts';
 import { countBreaks } from './decode.ts';
 import { commonest, countExpected, HEAD_LINES, hasContent, type Line } from './header.ts';
 import { atLine, faultAt, type Reader, startOf, type Text } from './reader.ts';

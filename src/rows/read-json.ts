@@ -1,9 +1,9 @@
+import { StepherdError } from '../base/errors.ts';
+import { number } from '../base/figures.ts';
+import { parseJson } from '../base/json.ts';
+import { hasMoreValuesThan } from '../base/json-text.ts';
+import { formatBytes, LIMITS, MOST_PARSED_VALUES } from '../base/limits.ts';
 import type { Row } from '../run/backlog.ts';
-import { StepherdError } from '../run/errors.ts';
-import { number } from '../run/figures.ts';
-import { parseJson } from '../run/json.ts';
-import { hasMoreValuesThan } from '../run/json-text.ts';
-import { formatBytes, LIMITS, MOST_PARSED_VALUES } from '../run/limits.ts';
 import { countBreaks } from './decode.ts';
 import { atLine, faultAt, type Numbered, type Reader, startOf, type Text } from './reader.ts';
 

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import readWorkbook from 'read-excel-file/node';
+import { StepherdError } from '../base/errors.ts';
 import { findColumn } from '../client/backlogs/template.ts';
-import { StepherdError } from '../run/errors.ts';
 import { withPlainBreaks } from './decode.ts';
 import { type Cell, HEAD_LINES, hasContent, type Line } from './header.ts';
 import type { Place, Reader } from './reader.ts';

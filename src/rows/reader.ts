@@ -1,5 +1,5 @@
+import { StepherdError } from '../base/errors.ts';
 import type { Row } from '../run/backlog.ts';
-import { StepherdError } from '../run/errors.ts';
 
 /** What each file format provides. */
 export interface Reader {

@@ -1,5 +1,5 @@
 import { getSystemErrorMap } from 'node:util';
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 
 /** For `catch`: says in words what the file system refused, and passes any other error on. */
 export function explainFileError(subject: string): (error: NodeJS.ErrnoException) => never {

@@ -1,6 +1,6 @@
 import { unzipSync, zipSync } from 'fflate';
-import { StepherdError } from '../run/errors.ts';
-import { formatBytes } from '../run/limits.ts';
+import { StepherdError } from '../base/errors.ts';
+import { formatBytes } from '../base/limits.ts';
 
 const MOST_UNPACKED_BYTES = 200 * 1024 * 1024;
 const NUMBER_CELL =

@@ -1,6 +1,6 @@
 import { stringify as csvText } from 'csv-stringify/sync';
+import { stringify } from '../base/json.ts';
 import { textOf } from '../client/backlogs/template.ts';
-import { stringify } from '../run/json.ts';
 import type { Values } from './layout.ts';
 
 export type Writer = (header: string[], batches: AsyncIterable<Values[]>) => AsyncIterable<string | Buffer>;

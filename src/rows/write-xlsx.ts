@@ -1,8 +1,8 @@
 import writeWorkbook from 'write-excel-file/node';
+import { StepherdError } from '../base/errors.ts';
+import { number } from '../base/figures.ts';
+import type { Json } from '../base/json.ts';
 import { textOf } from '../client/backlogs/template.ts';
-import { StepherdError } from '../run/errors.ts';
-import { number } from '../run/figures.ts';
-import type { Json } from '../run/json.ts';
 import type { Values } from './layout.ts';
 
 const EXCEL = { columns: 16_384, cellChars: 32_767, digits: 15 };

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from './json.ts';
+import type { Json, JsonObject } from '../base/json.ts';
 import type { Reason, Status } from './run.ts';
 
 export const MODES = ['live', 'batch'] as const;

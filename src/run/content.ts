@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json, JsonObject } from './json.ts';
+import type { Json, JsonObject } from '../base/json.ts';
 
 /** A content block. Its other fields, known or not, are kept as they came. */
 export interface Block {

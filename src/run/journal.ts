@@ -2,6 +2,8 @@
  * A run's journal is one append-only list of JSON entries. Messages are stored exactly as they are sent. Every
  * other entry is a note, which explains the messages since the note before it and repeats nothing that they hold.
  */
+
+import type { Json, JsonObject } from '../base/json.ts';
 import {
   type Block,
   type Content,
@@ -12,7 +14,6 @@ import {
   textsOf,
   toContent,
 } from './content.ts';
-import type { Json, JsonObject } from './json.ts';
 import type { Call, CallError, Decision, Reason, RunEvent, Status, Step, Usage } from './run.ts';
 
 export type Note = { at: number } & (

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { LIMITS } from './limits.ts';
+import { LIMITS } from '../base/limits.ts';
 
 /** The name of an agent, a tool or a namespace: what both the API and BullMQ accept. */
 export const nameSchema = z.string().regex(/^[\w-]{1,64}$/, 'use 1 to 64 letters, digits, "_" or "-"');

@@ -1,5 +1,5 @@
+import type { Json, JsonObject } from '../base/json.ts';
 import type { Block, Content } from './content.ts';
-import type { Json, JsonObject } from './json.ts';
 
 const END_STATUSES = ['completed', 'escalated', 'refused', 'failed', 'cancelled'] as const;
 export const STATUSES = ['queued', 'running', 'waiting', ...END_STATUSES] as const;

@@ -1,6 +1,6 @@
 import express, { type Express } from 'express';
+import type { Logger } from '../base/log.ts';
 import type { Fleet } from '../client/fleet.ts';
-import type { Logger } from '../run/log.ts';
 import { allow } from './access/guard.ts';
 import { signInRoutes, signOutRoutes } from './access/sign-in.ts';
 import type { Keyring } from './access/tokens.ts';

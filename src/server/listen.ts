@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
-import { StepherdError } from '../run/errors.ts';
+import { StepherdError } from '../base/errors.ts';
 
 // Node's default of 511 drops connections when thousands of waiting clients come back at once.
 const BACKLOG = 4096;

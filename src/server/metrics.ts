@@ -2,7 +2,7 @@ import type { RequestHandler } from 'express';
 import { AggregatorRegistry } from 'prom-client';
 import type { Fleet } from '../client/fleet.ts';
 import type { FleetMetrics } from '../client/metrics.ts';
-import { type Reading, TOOL_BOUNDS_MS } from '../store/meters.ts';
+import { type Reading, TOOL_BOUNDS_MS } from '../store/fleet/meters.ts';
 
 type Sample = Reading & { metricName?: string };
 type Family = [name: string, help: string, values: Sample[]];

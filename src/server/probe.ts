@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import express from 'express';
+import type { Logger } from '../base/log.ts';
 import type { Fleet } from '../client/fleet.ts';
-import type { Logger } from '../run/log.ts';
 import { allow } from './access/guard.ts';
 import { Keyring, type Tokens } from './access/tokens.ts';
 import { strictHeaders } from './headers.ts';

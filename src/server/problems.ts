@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import { finished } from 'node:stream';
 import type { ErrorRequestHandler, Request, Response } from 'express';
-import { type ErrorCode, StepherdError } from '../run/errors.ts';
-import type { Logger } from '../run/log.ts';
+import { type ErrorCode, StepherdError } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
 import type { Role } from './access/tokens.ts';
 import { problemPage } from './pages/plain.ts';
 

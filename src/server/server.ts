@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { createServer, type Server as HttpServer } from 'node:http';
 import { z } from 'zod';
+import { check } from '../base/errors.ts';
+import type { Logger } from '../base/log.ts';
 import type { Fleet } from '../client/fleet.ts';
-import { check } from '../run/errors.ts';
-import type { Logger } from '../run/log.ts';
 import { signInLink } from './access/sign-in.ts';
 import { Keyring, type Tokens } from './access/tokens.ts';
 import { createApp } from './app.ts';

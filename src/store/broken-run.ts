@@ -1,5 +1,5 @@
-import type { ScriptFault } from './faults.ts';
-import { script } from './script.ts';
+import { script } from './lua/script.ts';
+import type { ScriptFault } from './redis/faults.ts';
 import type { Store } from './store.ts';
 
 const FAIL = script(

@@ -1,5 +1,5 @@
 import type { Reason, Run, Status } from '../run/run.ts';
-import { script } from './script.ts';
+import { script } from './lua/script.ts';
 import type { Store } from './store.ts';
 
 /** A stretch of a run's journal, measured but not read, and where the run stood at that instant. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DELETE_RUN } from './retention.ts';
-import { script } from './script.ts';
+import { script } from './lua/script.ts';
+import { DELETE_RUN } from './runs/deleting.ts';
 import type { Store } from './store.ts';
 
 const PURGE = script(

@@ -1,5 +1,5 @@
 /** The jobs of the goals queue, for people to look at. */
-import { script } from './script.ts';
+import { script } from './lua/script.ts';
 import type { Store } from './store.ts';
 
 /** Several people may each be looking at hundreds of jobs, every few seconds. */

@@ -2,17 +2,17 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Queue, QueueOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { check, StepherdError } from '../run/errors.ts';
-import { loadBullmq } from '../run/libraries.cjs';
-import type { Logger } from '../run/log.ts';
-import { batchWrites, isWrongNode, openRedis, type Role } from './connection.ts';
-import { CONFIRM_MS, confirmSchema, Durability } from './durability.ts';
-import { faultOf, redisFault, refusalOf } from './faults.ts';
-import { checkRedis } from './fitness.ts';
-import { Gatherer } from './gatherer.ts';
-import { repeatStrategy } from './next-tick.ts';
-import { Outage } from './outage.ts';
-import type { Argument, Script } from './script.ts';
+import { check, StepherdError } from '../base/errors.ts';
+import { loadBullmq } from '../base/libraries.cjs';
+import type { Logger } from '../base/log.ts';
+import { repeatStrategy } from './bullmq/next-tick.ts';
+import type { Argument, Script } from './lua/script.ts';
+import { batchWrites, isWrongNode, openRedis, type Role } from './redis/connection.ts';
+import { CONFIRM_MS, confirmSchema, Durability } from './redis/durability.ts';
+import { faultOf, redisFault, refusalOf } from './redis/faults.ts';
+import { Gatherer } from './redis/gatherer.ts';
+import { Outage } from './redis/outage.ts';
+import { checkRedis } from './redis/requirements.ts';
 
 export interface StoreOptions {
   redisUrl: string;

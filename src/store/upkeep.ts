@@ -1,5 +1,5 @@
 /** Who does a chore, and the chores that keep jobs moving. Each call does a bounded amount of work. */
-import { script } from './script.ts';
+import { script } from './lua/script.ts';
 import type { Store } from './store.ts';
 
 const LEASE = script(

@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from '../agent/agent.ts';
-import { scheduleId } from '../store/schedules.ts';
+import { QueueWorker, stallCheckMs } from '../store/bullmq/queue-worker.ts';
+import { scheduleId } from '../store/bullmq/schedules.ts';
+import type { ServedAgent } from '../store/fleet/workers.ts';
 import type { StepJob } from '../store/store.ts';
-import type { ServedAgent } from '../store/workers.ts';
-import { AccountHold } from './account-hold.ts';
-import { type JobSummary, processJob } from './process-job.ts';
-import { QueueWorker, stallCheckMs } from './queue-worker.ts';
+import { AccountHold } from './asking/account-hold.ts';
 import type { Shared } from './shared.ts';
+import { type JobSummary, processJob } from './step/process-job.ts';
 
 const JOBS_KEPT_FOR_THE_BOARD = 50;
 

@@ -2,13 +2,13 @@ import { z } from 'zod';
 import { type Agent, isAgent, refuseSharedNames } from '../agent/agent.ts';
 import { refuseKeyedNamesakes } from '../agent/namesakes.ts';
 import { withSubagents } from '../agent/subagent.ts';
+import { check } from '../base/errors.ts';
 import { type ConnectOptions, connectSchema } from '../client/options.ts';
 import type { AnthropicClient } from '../model/carrier.ts';
 import type { ClaudeOptions } from '../model/claude.ts';
 import { pricedModel } from '../model/models.ts';
-import { check } from '../run/errors.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
-import { type WebhookOptions, webhookSchema } from './webhook-endpoint.ts';
+import { type WebhookOptions, webhookSchema } from './chores/webhook-endpoint.ts';
 
 export interface WorkerOptions extends ConnectOptions, ClaudeOptions {
   agents: readonly Agent[];

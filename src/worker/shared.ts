@@ -3,11 +3,11 @@ import type { Store } from '../store/store.ts';
 import type { Holds } from './asking/holds.ts';
 import type { Pacer } from './asking/pacing.ts';
 import type { Warmer } from './asking/warmer.ts';
-import type { Interrupts } from './interrupts.ts';
-import type { Memory } from './memory.ts';
-import type { Meter } from './meter.ts';
+import type { Meter } from './chores/meter.ts';
 import type { WorkerSettings } from './options.ts';
-import type { ToolGates } from './tool-gates.ts';
+import type { Interrupts } from './step/interrupts.ts';
+import type { Memory } from './step/memory.ts';
+import type { ToolGates } from './step/tool-gates.ts';
 
 /** What the agents of one worker have in common. */
 export interface Shared {

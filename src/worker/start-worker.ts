@@ -1,22 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { catchStrays } from '../loop/strays.ts';
+import { catchStrays } from '../loop/user-code/strays.ts';
 import { Claude } from '../model/claude.ts';
-import { Notices } from '../store/notices.ts';
+import { Notices } from '../store/redis/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
 import { Holds } from './asking/holds.ts';
 import { Pacer } from './asking/pacing.ts';
 import { Warmer } from './asking/warmer.ts';
-import { Chores } from './chores.ts';
-import { Heartbeat } from './heartbeat.ts';
-import { Interrupts } from './interrupts.ts';
-import { Memory } from './memory.ts';
-import { Meter } from './meter.ts';
+import { Chores } from './chores/chores.ts';
+import { Heartbeat } from './chores/heartbeat.ts';
+import { Meter } from './chores/meter.ts';
+import { awaitUpgrade, isUpToDate, WAITING_FOR_OLDER_WORKERS } from './chores/upgrade.ts';
 import { readWorkerOptions, type WorkerOptions } from './options.ts';
 import type { Shared } from './shared.ts';
-import { ToolGates } from './tool-gates.ts';
-import { awaitUpgrade, isUpToDate, WAITING_FOR_OLDER_WORKERS } from './upgrade.ts';
+import { Interrupts } from './step/interrupts.ts';
+import { Memory } from './step/memory.ts';
+import { ToolGates } from './step/tool-gates.ts';
 
 export interface Worker {
   readonly id: string;

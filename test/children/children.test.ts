@@ -1,7 +1,7 @@
 import { subagent } from 'stepherd';
 import { callTool, callTools, fail, reply, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { script as lua } from '../../src/store/script.ts';
+import { script as lua } from '../../src/store/lua/script.ts';
 import { billOf, march, runBacklog, tickets, words } from '../backlogs/rows.ts';
 import { never } from '../loop/setup.ts';
 import { agentWith, fleetOf, gate, spyTool } from '../support/fleet.ts';

@@ -1,8 +1,8 @@
 // A parent that fails leaves its children at work, since a redrive will want their answers.
 import { say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { DELETE_RUN } from '../../src/store/retention.ts';
-import { script } from '../../src/store/script.ts';
+import { script } from '../../src/store/lua/script.ts';
+import { DELETE_RUN } from '../../src/store/runs/deleting.ts';
 import { until } from '../support/processes.ts';
 import { childrenOf, family, familyFleet, isParent, numbered } from './setup.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { dollars, duration, plural } from '../../src/run/figures.ts';
+import { dollars, duration, plural } from '../../src/base/figures.ts';
 
 test('a cost under a dollar keeps four places, and an unknown one is never shown as nothing', () => {
   expect([0, 0.0042, 1234.5, null].map(dollars)).toEqual(['$0.00', '$0.0042', '$1,234.50', 'price unknown']);

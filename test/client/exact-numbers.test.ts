@@ -1,8 +1,8 @@
 import { Queue } from 'bullmq';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseJson } from '../../src/run/json.ts';
-import { countValues } from '../../src/run/json-text.ts';
+import { parseJson } from '../../src/base/json.ts';
+import { countValues } from '../../src/base/json-text.ts';
 import { apiFleet } from '../server/api-setup.ts';
 import { until } from '../support/processes.ts';
 

@@ -1,7 +1,7 @@
 import { callTool, fail, reply, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { claimStep } from '../../src/store/claim.ts';
-import { commitStep } from '../../src/store/commit.ts';
+import { claimStep } from '../../src/store/runs/claim.ts';
+import { commitStep } from '../../src/store/runs/commit.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 
 const idsOf = ({ items }) => items.map(({ id }) => id);

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { nextTick } from '../../src/store/next-tick.ts';
+import { nextTick } from '../../src/store/bullmq/next-tick.ts';
 import { seeded } from '../support/dice.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { DONE } from './setup.ts';

@@ -1,7 +1,7 @@
 import { Queue } from 'bullmq';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { EARLY, Turns } from '../../src/store/turns.ts';
+import { EARLY, Turns } from '../../src/store/runs/turns.ts';
 import { apiOf } from '../server/api-setup.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { until, workerProcesses } from '../support/processes.ts';

@@ -1,10 +1,10 @@
 import { callTool, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { claimStep } from '../../src/store/claim.ts';
-import { commitStep } from '../../src/store/commit.ts';
-import { adoptGroupLimits, feedGroups } from '../../src/store/groups.ts';
-import { expireRuns } from '../../src/store/retention.ts';
-import { announceWorker } from '../../src/store/workers.ts';
+import { announceWorker } from '../../src/store/fleet/workers.ts';
+import { adoptGroupLimits, feedGroups } from '../../src/store/limits/groups.ts';
+import { claimStep } from '../../src/store/runs/claim.ts';
+import { commitStep } from '../../src/store/runs/commit.ts';
+import { expireRuns } from '../../src/store/runs/deleting.ts';
 import { dice } from '../support/dice.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';

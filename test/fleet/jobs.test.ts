@@ -1,6 +1,6 @@
 import { callTool, fail } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { script } from '../../src/store/script.ts';
+import { script } from '../../src/store/lua/script.ts';
 import { readKeys } from '../storage/keys.mjs';
 import { agentWith, fleetOf, gate, resultsSent, spyTool } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';

@@ -1,7 +1,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { fail, once, say, startFakeClaude } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { book, observe } from '../../src/store/pacing.ts';
+import { book, observe } from '../../src/store/limits/pacing.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { DONE, enqueue } from './setup.ts';

@@ -1,7 +1,7 @@
 import { Queue } from 'bullmq';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { previewOfGoal } from '../../src/store/goal-previews.ts';
+import { previewOfGoal } from '../../src/store/runs/previews.ts';
 import { projectWith } from '../cli/project.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';

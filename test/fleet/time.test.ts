@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { listSchedules } from '../../src/store/schedules.ts';
+import { listSchedules } from '../../src/store/bullmq/schedules.ts';
 import { projectWith } from '../cli/project.ts';
 import { projectOf } from '../docs/examples.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';

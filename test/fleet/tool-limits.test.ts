@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from 'stepherd';
 import { callTool, callTools } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { takeLease } from '../../src/store/tool-limits.ts';
+import { takeLease } from '../../src/store/limits/tool-limits.ts';
 import { projectOf } from '../docs/examples.ts';
 import { agentWith, fleetOf, gate, resultsSent, spyTool } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';

@@ -1,7 +1,7 @@
 import { ToolError } from 'stepherd';
 import { callTool, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { watchForRepeats } from '../../src/loop/repeat-policy.ts';
+import { watchForRepeats } from '../../src/loop/calls/repeat-policy.ts';
 import { seeded } from '../support/dice.ts';
 import { spyTool } from '../support/fleet.ts';
 import { play } from './setup.ts';

@@ -1,7 +1,7 @@
 import { callTool, callTools, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { findRepeat, foreseeRepeats, remember } from '../../src/loop/repeats.ts';
+import { findRepeat, foreseeRepeats, remember } from '../../src/loop/calls/repeats.ts';
 import { seeded } from '../support/dice.ts';
 import { gate, spyTool } from '../support/fleet.ts';
 import { play } from './setup.ts';

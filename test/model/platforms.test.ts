@@ -6,7 +6,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import { callTool, say, startFakeClaude } from 'stepherd/testing';
 import { fetch, ProxyAgent } from 'undici';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { encode } from '../../src/loop/history.ts';
+import { encode } from '../../src/loop/transcript/history.ts';
 import { Claude } from '../../src/model/claude.ts';
 import { modelFacts } from '../../src/model/models.ts';
 import { userMessage } from '../../src/run/content.ts';

@@ -3,7 +3,7 @@ import { inspect } from 'node:util';
 import { Queue } from 'bullmq';
 import { connect } from 'stepherd';
 import { expect, test } from 'vitest';
-import { Notices } from '../../src/store/notices.ts';
+import { Notices } from '../../src/store/redis/notices.ts';
 import { gate } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { needProgram } from '../support/programs.ts';

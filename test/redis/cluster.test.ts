@@ -1,6 +1,6 @@
 import { connect } from 'stepherd';
 import { expect, test } from 'vitest';
-import { Notices } from '../../src/store/notices.ts';
+import { Notices } from '../../src/store/redis/notices.ts';
 import { until } from '../support/processes.ts';
 import { startCluster } from '../support/topologies.ts';
 import { boardOf, fleetOn, onceBack, owned } from './setup.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { openRedis } from '../../src/store/connection.ts';
+import { openRedis } from '../../src/store/redis/connection.ts';
 import { gate } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
 import { startNode } from '../support/topologies.ts';

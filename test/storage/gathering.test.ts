@@ -1,6 +1,6 @@
 import { connect } from 'stepherd';
 import { expect, test } from 'vitest';
-import { script } from '../../src/store/script.ts';
+import { script } from '../../src/store/lua/script.ts';
 import { agentWith, fleetOf } from '../support/fleet.ts';
 
 const ECHO = script(

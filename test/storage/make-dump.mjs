@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import { fail, startTestFleet } from 'stepherd/testing';
-import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../dist/store/webhooks.js';
+import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../dist/store/fleet/webhooks.js';
 import { readKeys } from './keys.mjs';
 import { agentsOf, HALF_AN_HOUR_MS, OTHER_WAITS, STATES, script } from './scene.mjs';
 

@@ -2,7 +2,7 @@ import { request } from 'node:http';
 import fc from 'fast-check';
 import { callTool, say } from 'stepherd/testing';
 import { expect, onTestFinished, test } from 'vitest';
-import { ByteBudget } from '../../src/run/byte-budget.ts';
+import { ByteBudget } from '../../src/base/byte-budget.ts';
 import { projectWith } from '../cli/project.ts';
 import { apiOf } from '../server/api-setup.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';

@@ -1,8 +1,8 @@
 import { subagent } from 'stepherd';
 import { callTool, callTools, fail, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { expireRuns } from '../../src/store/retention.ts';
-import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../src/store/webhooks.ts';
+import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../src/store/fleet/webhooks.ts';
+import { expireRuns } from '../../src/store/runs/deleting.ts';
 import { goalsAsked, march, resultsOf, runBacklog, tickets } from '../backlogs/rows.ts';
 import { projectWith } from '../cli/project.ts';
 import { apiOf } from '../server/api-setup.ts';

@@ -2,10 +2,10 @@ import { Redis } from 'ioredis';
 import { subagent } from 'stepherd';
 import { callTool, callTools, say } from 'stepherd/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { rejectGoal } from '../../src/store/letters.ts';
+import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../src/store/fleet/webhooks.ts';
 import { PIECE_BYTES } from '../../src/store/machine/texts.ts';
-import { isReference } from '../../src/store/texts.ts';
-import { deadLetterWebhook, enableWebhooks, leaseWebhooks } from '../../src/store/webhooks.ts';
+import { isReference } from '../../src/store/redis/large-texts.ts';
+import { rejectGoal } from '../../src/store/runs/rejected-goals.ts';
 import { goalsAsked, march, resultsOf, runBacklog } from '../backlogs/rows.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 

@@ -1,6 +1,6 @@
+import { dollars } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import type { Backlog } from '../../run/backlog.ts';
-import { dollars } from '../../run/figures.ts';
 
 /** How a backlog that waits for money goes on, which depends on the cap that has less left. */
 export async function adviceAtCap(fleet: Fleet, backlog: Backlog, resume: string): Promise<string> {

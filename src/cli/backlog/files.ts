@@ -1,11 +1,11 @@
 /** A backlog keeps its `input` and `out` paths, and their `host`, so that later commands know both. */
 import { hostname } from 'node:os';
 import { relative, resolve, sep } from 'node:path';
+import { StepherdError } from '../../base/errors.ts';
+import { number, plural } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { checkOutput, writeRows } from '../../rows/index.ts';
 import type { Backlog } from '../../run/backlog.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { number, plural } from '../../run/figures.ts';
 import { EXIT } from '../exit.ts';
 import { note } from '../print/terminal.ts';
 

@@ -1,6 +1,6 @@
 import { createLogUpdate } from 'log-update';
+import { duration } from '../../base/figures.ts';
 import type { Backlog } from '../../run/backlog.ts';
-import { duration } from '../../run/figures.ts';
 import { formatBar, formatMoney, formatRows } from '../print/backlog.ts';
 import { tell, warn } from '../print/terminal.ts';
 

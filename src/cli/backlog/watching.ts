@@ -1,6 +1,6 @@
+import { dollars, plural } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import type { Backlog } from '../../run/backlog.ts';
-import { dollars, plural } from '../../run/figures.ts';
 import { EXIT } from '../exit.ts';
 import { obstacleOf, warnOfObstacles } from '../follow.ts';
 import { capWarning, formatBacklog } from '../print/backlog.ts';

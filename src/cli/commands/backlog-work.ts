@@ -1,12 +1,12 @@
 /** The backlog commands that spend money, and so may bring a worker. */
 import { parse } from 'node:path';
+import { StepherdError } from '../../base/errors.ts';
+import { plural } from '../../base/figures.ts';
 import type { BacklogOptions } from '../../client/backlogs/backlogs.ts';
 import { columnsNamedBy } from '../../client/backlogs/template.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { openRows } from '../../rows/index.ts';
 import type { Backlog, Mode } from '../../run/backlog.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { plural } from '../../run/figures.ts';
 import { filesToResume, filesToStart, isHere } from '../backlog/files.ts';
 import { type BacklogFlags, watchBacklog, whileWorking } from '../backlog/watching.ts';
 import { EXIT } from '../exit.ts';

@@ -1,6 +1,7 @@
 /** The backlog commands that need no worker. */
+
+import { dollars } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { dollars } from '../../run/figures.ts';
 import { adviceAtCap } from '../backlog/advice.ts';
 import { exportBacklog } from '../backlog/files.ts';
 import { withFleet } from '../fleet.ts';

@@ -1,8 +1,8 @@
+import { StepherdError } from '../../base/errors.ts';
+import { ago, plural } from '../../base/figures.ts';
 import type { BulkResult, RedriveOptions, Selection } from '../../client/dead-letters.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { ago, plural } from '../../run/figures.ts';
-import type { DeadLetterFilter, DeadLetterGroup } from '../../store/dead-letters.ts';
-import { readRun } from '../../store/runs.ts';
+import type { DeadLetterFilter, DeadLetterGroup } from '../../store/runs/dead-letters.ts';
+import { readRun } from '../../store/runs/reading.ts';
 import { withFleet } from '../fleet.ts';
 import { obstacleOf } from '../follow.ts';
 import { printBulk } from '../print/bulk.ts';

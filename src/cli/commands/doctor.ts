@@ -1,6 +1,6 @@
 import type { Agent } from '../../agent/agent.ts';
 import { withSubagents } from '../../agent/subagent.ts';
-import { plural } from '../../run/figures.ts';
+import { plural } from '../../base/figures.ts';
 import { checkClaude } from '../doctor/claude.ts';
 import { attempt, type Finding, fault, ok } from '../doctor/finding.ts';
 import { checkRedis } from '../doctor/redis.ts';

@@ -1,4 +1,4 @@
-import { plural } from '../../run/figures.ts';
+import { plural } from '../../base/figures.ts';
 import { loadScript } from '../../testing/claude/script-file.ts';
 import { startFakeClaude } from '../../testing/claude/server.ts';
 import { note, print } from '../print/terminal.ts';

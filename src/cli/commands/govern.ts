@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
+import { StepherdError } from '../../base/errors.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { StepherdError } from '../../run/errors.ts';
 import { hasEnded, type Run } from '../../run/run.ts';
 import { withFleet } from '../fleet.ts';
 import { obstacleOf } from '../follow.ts';

@@ -1,7 +1,7 @@
 import { appendFileSync, constants, copyFileSync, existsSync, lstatSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { StepherdError } from '../../run/errors.ts';
-import { PACKAGE_FOLDER, readManifest } from '../../run/package.ts';
+import { StepherdError } from '../../base/errors.ts';
+import { PACKAGE_FOLDER, readManifest } from '../../base/package.ts';
 import { completeManifest, TEST_SCRIPT } from '../init/manifest.ts';
 import { print } from '../print/terminal.ts';
 

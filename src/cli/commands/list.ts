@@ -1,5 +1,5 @@
+import { ago, dollars } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { ago, dollars } from '../../run/figures.ts';
 import { withFleet } from '../fleet.ts';
 import { formatStatus } from '../print/event.ts';
 import { formatTable } from '../print/table.ts';

@@ -1,8 +1,8 @@
-import type { Logger } from '../../run/log.ts';
+import type { Logger } from '../../base/log.ts';
 import { ROLES, startServer } from '../../server/index.ts';
 import { Store } from '../../store/store.ts';
-import { startIntake } from '../../worker/intake.ts';
-import { keepWebhooksEnabled } from '../../worker/webhooks.ts';
+import { startIntake } from '../../worker/chores/intake.ts';
+import { keepWebhooksEnabled } from '../../worker/chores/webhooks.ts';
 import { withFleet } from '../fleet.ts';
 import { makeLogger } from '../log.ts';
 import { print } from '../print/terminal.ts';

@@ -1,8 +1,8 @@
+import { ago, plural } from '../../base/figures.ts';
 import { type AgentStatus, describeDailyCap, type FleetStatus, readStatus } from '../../client/status.ts';
-import { ago, plural } from '../../run/figures.ts';
 import { STATUSES } from '../../run/run.ts';
+import type { WorkerInfo } from '../../store/fleet/workers.ts';
 import { Store } from '../../store/store.ts';
-import type { WorkerInfo } from '../../store/workers.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { formatTable } from '../print/table.ts';
 import { paint, print, printJson } from '../print/terminal.ts';

@@ -1,8 +1,8 @@
+import type { Logger } from '../../base/log.ts';
 import { connect } from '../../client/connect.ts';
-import type { Logger } from '../../run/log.ts';
-import { describeRedis } from '../../store/address.ts';
+import { describeRedis } from '../../store/redis/address.ts';
 import type { Worker } from '../../worker/start-worker.ts';
-import { flushSpans } from '../../worker/tracing.ts';
+import { flushSpans } from '../../worker/step/tracing.ts';
 import { loadAgents } from '../jobs.ts';
 import { makeLogger } from '../log.ts';
 import { startOwnWorker } from '../own-worker.ts';

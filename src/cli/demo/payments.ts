@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { createJiti } from 'jiti';
-import { PACKAGE_FOLDER } from '../../run/package.ts';
+import { PACKAGE_FOLDER } from '../../base/package.ts';
 
 export interface Refund {
   id: string;

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { StepherdError } from '../../base/errors.ts';
 import type { BacklogOptions } from '../../client/backlogs/backlogs.ts';
 import { connect } from '../../client/connect.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { startTemporaryRedis } from '../../local/index.ts';
 import { plainEnv } from '../../local/program.ts';
 import type { Backlog } from '../../run/backlog.ts';
-import { StepherdError } from '../../run/errors.ts';
 import type { Run } from '../../run/run.ts';
 import { type FakeClaude, type Script, slow, startFakeClaude, type Turn } from '../../testing/index.ts';
 import { loadEnvFile } from '../env-file.ts';

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
-import { StepherdError } from '../../run/errors.ts';
-import { PACKAGE_FOLDER, programPath } from '../../run/package.ts';
+import { StepherdError } from '../../base/errors.ts';
+import { PACKAGE_FOLDER, programPath } from '../../base/package.ts';
 
 /** A real `stepherd worker`, serving the example agents. */
 export class WorkerProcess {

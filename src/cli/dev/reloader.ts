@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { basename, dirname, resolve, sep } from 'node:path';
 import { type FSWatcher, watch } from 'chokidar';
-import { programPath } from '../../run/package.ts';
+import { programPath } from '../../base/package.ts';
 import { note, warn } from '../print/terminal.ts';
 
 const SETTLE_MS = 100;

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
+import { plural } from '../../base/figures.ts';
+import { formatBytes } from '../../base/limits.ts';
 import { connect } from '../../client/connect.ts';
 import type { FleetStatus } from '../../client/status.ts';
-import { plural } from '../../run/figures.ts';
-import { formatBytes } from '../../run/limits.ts';
-import { FORMAT, readFormat } from '../../store/format.ts';
-import { readVitals, type Vitals } from '../../store/vitals.ts';
+import { FORMAT, readFormat } from '../../store/fleet/format.ts';
+import { readVitals, type Vitals } from '../../store/redis/server-info.ts';
 import { makeLogger } from '../log.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { chooseRedis } from '../redis.ts';

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { z } from 'zod';
-import { check, StepherdError } from '../../run/errors.ts';
-import { type Manifest, PACKAGE_FOLDER, readManifest } from '../../run/package.ts';
+import { check, StepherdError } from '../../base/errors.ts';
+import { type Manifest, PACKAGE_FOLDER, readManifest } from '../../base/package.ts';
 
 export const TEST_SCRIPT = 'node --test';
 const NPM_PLACEHOLDER = 'echo "Error: no test specified" && exit 1';

@@ -1,6 +1,6 @@
+import { ago, dollars, duration, number, plural } from '../../base/figures.ts';
 import type { Estimate } from '../../client/backlogs/backlogs.ts';
 import { type Backlog, type Forecast, MODES, type Range } from '../../run/backlog.ts';
-import { ago, dollars, duration, number, plural } from '../../run/figures.ts';
 import { formatTable } from './table.ts';
 import { paint } from './terminal.ts';
 import { oneLine } from './text.ts';

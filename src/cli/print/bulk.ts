@@ -1,4 +1,4 @@
-import { plural } from '../../run/figures.ts';
+import { plural } from '../../base/figures.ts';
 import { print } from './terminal.ts';
 import { oneLine } from './text.ts';
 

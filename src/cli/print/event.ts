@@ -1,5 +1,5 @@
+import { dollars, duration } from '../../base/figures.ts';
 import { textsOf } from '../../run/content.ts';
-import { dollars, duration } from '../../run/figures.ts';
 import type { Call, Decision, Run, RunEvent, Status, Step } from '../../run/run.ts';
 import { type Colour, paint } from './terminal.ts';
 import { oneLine } from './text.ts';

@@ -1,4 +1,4 @@
-import { loadStringWidth } from '../../run/libraries.cjs';
+import { loadStringWidth } from '../../base/libraries.cjs';
 import { paint } from './terminal.ts';
 
 /** Columns with no borders, which `grep` and `cut` can read. Cells must have been cleaned, and be one line each. */

@@ -1,6 +1,6 @@
+import { ago, dollars, number, plural } from '../../base/figures.ts';
 import type { Timeline } from '../../client/timeline.ts';
 import { type Block, textsOf } from '../../run/content.ts';
-import { ago, dollars, number, plural } from '../../run/figures.ts';
 import type { Call, Run, RunEvent, Step } from '../../run/run.ts';
 import { describeDecision, formatCallHeading, formatEvent, formatOutcome, formatStepHeading } from './event.ts';
 import { paint } from './terminal.ts';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { EFFORTS, type Effort } from '../../agent/agent.ts';
+import { check, StepherdError } from '../../base/errors.ts';
+import { fingerprint } from '../../base/json.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { type Backlog, MODES, type Mode, type RowResult, rowRunId } from '../../run/backlog.ts';
-import { check, StepherdError } from '../../run/errors.ts';
-import { fingerprint } from '../../run/json.ts';
-import { LIMITS } from '../../run/limits.ts';
 import { nameSchema } from '../../run/names.ts';
 import {
   type BacklogRecord,
@@ -14,15 +14,15 @@ import {
   steerBacklog,
 } from '../../store/backlogs/record.ts';
 import { deleteBacklog, feedFirst, openRuns, readIds } from '../../store/backlogs/rows.ts';
-import { redriveRun } from '../../store/dead-letters.ts';
-import { cancelRun } from '../../store/governing.ts';
-import { readEndings } from '../../store/runs.ts';
+import { slotsByAgent } from '../../store/fleet/workers.ts';
+import { redriveRun } from '../../store/runs/dead-letters.ts';
+import { cancelRun } from '../../store/runs/decisions.ts';
+import { readEndings } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
-import { slotsByAgent } from '../../store/workers.ts';
 import { type RedriveOptions, redriveSchema } from '../dead-letters.ts';
 import { serialise } from '../serialise.ts';
+import { countRows, describeBacklog } from './forecast.ts';
 import { loadRows } from './loading.ts';
-import { countRows, describeBacklog } from './outlook.ts';
 import { readResults, resultsOf } from './results.ts';
 import type { Source } from './row-checker.ts';
 

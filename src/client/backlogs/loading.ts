@@ -1,7 +1,8 @@
 /** Takes a backlog's rows in. All are checked, and staged, before any is added. */
+
+import { StepherdError } from '../../base/errors.ts';
+import { fingerprint } from '../../base/json.ts';
 import { type Row, rowRunId } from '../../run/backlog.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { fingerprint } from '../../run/json.ts';
 import {
   type BacklogRecord,
   createBacklog,
@@ -10,7 +11,7 @@ import {
   readBacklog,
 } from '../../store/backlogs/record.ts';
 import { admitRows, inLots, ROWS_AT_ONCE, readIds, readRows, reorderRows, Staging } from '../../store/backlogs/rows.ts';
-import { readRun } from '../../store/runs.ts';
+import { readRun } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
 import { type Checked, RowChecker, type Source } from './row-checker.ts';
 import { fingerprintOf } from './template.ts';

@@ -1,9 +1,9 @@
 import { type Backlog, type Row, type RowResult, rowRunId } from '../../run/backlog.ts';
 import type { BacklogRecord } from '../../store/backlogs/record.ts';
 import { inLots, readIds, readRows } from '../../store/backlogs/rows.ts';
-import { readEndings } from '../../store/runs.ts';
+import { readEndings } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
-import { describeBacklog } from './outlook.ts';
+import { describeBacklog } from './forecast.ts';
 import { cellOf } from './template.ts';
 
 const ROWS_A_READ = 500;

@@ -1,6 +1,6 @@
+import { StepherdError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Row } from '../../run/backlog.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { LIMITS } from '../../run/limits.ts';
 import type { Recipe } from '../../store/backlogs/record.ts';
 import { encodeRow, ROWS_AT_ONCE } from '../../store/backlogs/rows.ts';
 import { serialise } from '../serialise.ts';

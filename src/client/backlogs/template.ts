@@ -1,5 +1,5 @@
+import { fingerprint, type Json } from '../../base/json.ts';
 import type { Row } from '../../run/backlog.ts';
-import { fingerprint, type Json } from '../../run/json.ts';
 
 const PLACEHOLDER = /\{\{(.+?)\}\}/g;
 

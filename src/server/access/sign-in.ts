@@ -1,6 +1,6 @@
 import { type Response, Router, urlencoded } from 'express';
 import { z } from 'zod';
-import type { Logger } from '../../run/log.ts';
+import type { Logger } from '../../base/log.ts';
 import { signInPage, signOutPage } from '../pages/plain.ts';
 import { clearCookie, setCookie } from './cookie.ts';
 import { refuseOtherSites } from './guard.ts';

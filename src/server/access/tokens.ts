@@ -1,6 +1,6 @@
 import { createHmac, hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
-import { check, StepherdError } from '../../run/errors.ts';
+import { check, StepherdError } from '../../base/errors.ts';
 
 const FEWEST_CHARS = 16;
 const HOW_TO_MAKE = 'make one with `openssl rand -hex 32`';

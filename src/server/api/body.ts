@@ -1,10 +1,10 @@
 import type { Request } from 'express';
-import { type Release, SMALL_BYTES } from '../../run/byte-budget.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { number } from '../../run/figures.ts';
-import { parseJson } from '../../run/json.ts';
-import { countValues } from '../../run/json-text.ts';
-import { formatBytes, MOST_GOAL_JSON_BYTES, MOST_PARSED_VALUES } from '../../run/limits.ts';
+import { type Release, SMALL_BYTES } from '../../base/byte-budget.ts';
+import { StepherdError } from '../../base/errors.ts';
+import { number } from '../../base/figures.ts';
+import { parseJson } from '../../base/json.ts';
+import { countValues } from '../../base/json-text.ts';
+import { formatBytes, MOST_GOAL_JSON_BYTES, MOST_PARSED_VALUES } from '../../base/limits.ts';
 import { cutIfSlow, type Memory } from './memory.ts';
 import type { Route } from './route.ts';
 

@@ -1,5 +1,5 @@
+import { SMALL_BYTES } from '../../base/byte-budget.ts';
 import type { Slice } from '../../client/slices.ts';
-import { SMALL_BYTES } from '../../run/byte-budget.ts';
 import type { RunEvent } from '../../run/run.ts';
 import { writeOut } from './memory.ts';
 import type { Exchange } from './route.ts';

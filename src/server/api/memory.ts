@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Response } from 'express';
-import { ByteBudget, SMALL_BYTES } from '../../run/byte-budget.ts';
+import { ByteBudget, SMALL_BYTES } from '../../base/byte-budget.ts';
 
 const MB = 2 ** 20;
 /**

@@ -1,7 +1,7 @@
 import { OpenApiGeneratorV31, type ResponseConfig, type RouteConfig } from '@asteasolutions/zod-to-openapi';
 import { z } from 'zod';
-import { formatBytes } from '../../run/limits.ts';
-import { PACKAGE_FOLDER, readManifest } from '../../run/package.ts';
+import { formatBytes } from '../../base/limits.ts';
+import { PACKAGE_FOLDER, readManifest } from '../../base/package.ts';
 import { mostBodyBytes } from './body.ts';
 import { PATH_PARAM, type Route } from './route.ts';
 import { problemSchema } from './schemas.ts';

@@ -1,10 +1,10 @@
 import { type RequestHandler, type Response, Router } from 'express';
 import { z } from 'zod';
+import { SMALL_BYTES } from '../../base/byte-budget.ts';
+import { check } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { readSentOptions } from '../../client/sent-options.ts';
-import { SMALL_BYTES } from '../../run/byte-budget.ts';
-import { check } from '../../run/errors.ts';
-import { LIMITS } from '../../run/limits.ts';
 import { allow, only, roleOf } from '../access/guard.ts';
 import type { Keyring } from '../access/tokens.ts';
 import { sendProblem } from '../problems.ts';

@@ -1,9 +1,9 @@
 /** What the API answers. Each `satisfies` fails to compile when the client's type gains a field that is missing here. */
 import { z } from 'zod';
+import type { Json } from '../../base/json.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { RunTree } from '../../client/tree.ts';
 import type { Block } from '../../run/content.ts';
-import type { Json } from '../../run/json.ts';
-import { LIMITS } from '../../run/limits.ts';
 import { type Call, type Reason, type Run, type RunEvent, STATUSES } from '../../run/run.ts';
 import type { Problem } from '../problems.ts';
 

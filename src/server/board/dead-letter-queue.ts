@@ -1,9 +1,9 @@
 import querystring from 'node:querystring';
 import { BaseAdapter } from '@bull-board/api/dist/queueAdapters/base.js';
 import type { JobCounts, JobStatus, QueueJob, QueueMetrics, Status } from '@bull-board/api/typings/app';
-import { StepherdError } from '../../run/errors.ts';
+import { StepherdError } from '../../base/errors.ts';
 import type { DeadLetter } from '../../run/run.ts';
-import { findDeadLetter, groupDeadLetters, newestDeadLetters } from '../../store/dead-letters.ts';
+import { findDeadLetter, groupDeadLetters, newestDeadLetters } from '../../store/runs/dead-letters.ts';
 import type { Store } from '../../store/store.ts';
 import { runPath } from '../pages/paths.ts';
 

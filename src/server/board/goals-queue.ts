@@ -1,10 +1,10 @@
 import type { QueueType } from '@bull-board/api/typings/app';
 import type { Job, JobJson, JobSchedulerJson, JobType, Queue } from 'bullmq';
-import { loadBullmq } from '../../run/libraries.cjs';
-import { formatBytes } from '../../run/limits.ts';
+import { loadBullmq } from '../../base/libraries.cjs';
+import { formatBytes } from '../../base/limits.ts';
 import { runIdSchema } from '../../run/names.ts';
-import { NO_PREVIEW, previewOfGoal } from '../../store/goal-previews.ts';
 import { type QueuedGoal, readQueuedGoal } from '../../store/queued-goals.ts';
+import { NO_PREVIEW, previewOfGoal } from '../../store/runs/previews.ts';
 import type { Store } from '../../store/store.ts';
 import { runPath } from '../pages/paths.ts';
 import { ViewedQueue } from './viewed-queue.ts';

@@ -1,7 +1,7 @@
 import type { JobStatus, QueueJobJson } from '@bull-board/api/typings/app';
 import type { AgentStatus } from '../../client/status.ts';
 import type { StepJob, Store } from '../../store/store.ts';
-import type { JobSummary } from '../../worker/process-job.ts';
+import type { JobSummary } from '../../worker/step/process-job.ts';
 import { runPath } from '../pages/paths.ts';
 import { ViewedQueue } from './viewed-queue.ts';
 

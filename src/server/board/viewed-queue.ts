@@ -1,7 +1,7 @@
 import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
 import type { QueueAdapterOptions } from '@bull-board/api/typings/app';
 import type { Queue } from 'bullmq';
-import { loadBullmq } from '../../run/libraries.cjs';
+import { loadBullmq } from '../../base/libraries.cjs';
 import type { Store } from '../../store/store.ts';
 
 /** A BullMQ queue that the board only looks at. */

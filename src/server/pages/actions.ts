@@ -1,8 +1,8 @@
 import { type Request, type RequestHandler, Router, urlencoded } from 'express';
 import { z } from 'zod';
+import { StepherdError } from '../../base/errors.ts';
+import { fingerprint, parseJson } from '../../base/json.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { fingerprint, parseJson } from '../../run/json.ts';
 import { wantsPage } from '../problems.ts';
 import { redriveGroup, redriveRows } from './bulk-redrive.ts';
 import { readFields } from './input.ts';

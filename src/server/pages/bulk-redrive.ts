@@ -1,7 +1,8 @@
 /** Redrives what a page showed as failed, and nothing that has failed since, be it for the first time or again. */
+
+import { StepherdError } from '../../base/errors.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { StepherdError } from '../../run/errors.ts';
-import { type DeadLetterFilter, oldestDeadLetters, redriveRun } from '../../store/dead-letters.ts';
+import { type DeadLetterFilter, oldestDeadLetters, redriveRun } from '../../store/runs/dead-letters.ts';
 
 const AT_ONCE = 200;
 

@@ -1,7 +1,7 @@
 import type { Request } from 'express';
 import { html } from 'hono/html';
+import { number } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { number } from '../../run/figures.ts';
 import type { Role } from '../access/tokens.ts';
 import { ASSETS } from './assets/assets.ts';
 import { outcomeNotice } from './outcomes.ts';

@@ -1,7 +1,7 @@
 /** What the page after a form says. The address carries only a key, so that a link cannot put words on a page. */
 import type { Request } from 'express';
 import { html } from 'hono/html';
-import { plural } from '../../run/figures.ts';
+import { plural } from '../../base/figures.ts';
 import type { Markup } from './parts/text.ts';
 
 const DONE = {

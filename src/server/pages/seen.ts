@@ -1,7 +1,8 @@
 /** A form carries a mark of what its page showed, so that the server can refuse it once that has changed. */
+
+import { fingerprint } from '../../base/json.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import type { Backlog } from '../../run/backlog.ts';
-import { fingerprint } from '../../run/json.ts';
 import type { PendingCall } from '../../run/run.ts';
 
 /** The id alone would not do: some gateways give the calls of every reply the same ids. */

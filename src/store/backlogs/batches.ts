@@ -7,16 +7,17 @@
  *   members:<id>     list  its requests
  *   batch-ids        zset  the API's ids of recent batches whose owner is certain, so that none is taken for one that was lost
  */
+
+import { stringify } from '../../base/json.ts';
 import type { Answer } from '../../loop/model.ts';
-import { stringify } from '../../run/json.ts';
-import { encodeSettlement, SETTLE_CALL, type Settlement } from '../caps.ts';
-import type { Claim, Frozen } from '../claim.ts';
-import { Fenced } from '../commit.ts';
+import { encodeSettlement, SETTLE_CALL, type Settlement } from '../limits/caps.ts';
+import { script } from '../lua/script.ts';
 import { PIECE_BYTES } from '../machine/texts.ts';
-import { readInPages } from '../read-in-pages.ts';
-import { script } from '../script.ts';
+import { resolveEach, runWithTexts } from '../redis/large-texts.ts';
+import { readInPages } from '../redis/read-in-pages.ts';
+import type { Claim, Frozen } from '../runs/claim.ts';
+import { Fenced } from '../runs/commit.ts';
 import type { Store } from '../store.ts';
-import { resolveEach, runWithTexts } from '../texts.ts';
 
 export interface OpenBatch {
   id: string;

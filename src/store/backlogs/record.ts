@@ -11,11 +11,11 @@
  *   tended           set   names that may need a steward
  */
 import type { Effort } from '../../agent/agent.ts';
+import type { JsonObject } from '../../base/json.ts';
 import type { Mode } from '../../run/backlog.ts';
-import type { JsonObject } from '../../run/json.ts';
 import type { Status } from '../../run/run.ts';
-import { toNano, toUsd, unpark } from '../caps.ts';
-import { pairs, script } from '../script.ts';
+import { toNano, toUsd, unpark } from '../limits/caps.ts';
+import { pairs, script } from '../lua/script.ts';
 import type { Store } from '../store.ts';
 
 /** What makes a row a goal. It never changes. */

@@ -1,11 +1,12 @@
 /** A backlog's rows: in through a staging list, so that a bad file adds none, and out in order. */
+
+import { stringify } from '../../base/json.ts';
 import { type Row, rowRunId } from '../../run/backlog.ts';
-import { stringify } from '../../run/json.ts';
+import { script } from '../lua/script.ts';
 import { LONGEST_REFERENCE } from '../machine/texts.ts';
-import { DELETE_RUN } from '../retention.ts';
-import { script } from '../script.ts';
+import { type Given, readTexts, Uploads } from '../redis/large-texts.ts';
+import { DELETE_RUN } from '../runs/deleting.ts';
 import type { Store } from '../store.ts';
-import { type Given, readTexts, Uploads } from '../texts.ts';
 import type { BacklogRecord } from './record.ts';
 
 const STAGED_FOR_SECONDS = 3600;

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { StepherdError } from '../../run/errors.ts';
+import { StepherdError } from '../../base/errors.ts';
 import { checkTurns } from './script.ts';
 import type { Turn } from './turns.ts';
 

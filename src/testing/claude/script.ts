@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { check } from '../../run/errors.ts';
+import { check } from '../../base/errors.ts';
 import { type Block, blocksOf, digest, isCall, isResult, isThinking, textOf } from './blocks.ts';
 import { scriptedContent, scriptedStopReason } from './message.ts';
 import { blocksIn, type Prompt } from './prompt.ts';

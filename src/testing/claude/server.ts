@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { z } from 'zod';
-import { check, StepherdError } from '../../run/errors.ts';
+import { check, StepherdError } from '../../base/errors.ts';
 import { FakeApi, type SeenRequest } from './api.ts';
 import { type BatchOptions, batchOptionsSchema, type SeenBatch } from './batch.ts';
 import { type Bill, billFor } from './bill.ts';

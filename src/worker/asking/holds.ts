@@ -1,8 +1,8 @@
+import { duration } from '../../base/figures.ts';
 import type { Answer, Model } from '../../loop/model.ts';
 import type { Counts } from '../../loop/ports.ts';
 import { probeOf } from '../../model/probe.ts';
-import { duration } from '../../run/figures.ts';
-import { holdModel } from '../../store/fleet.ts';
+import { holdModel } from '../../store/fleet/census.ts';
 import type { Store } from '../../store/store.ts';
 
 const FAILURES_THAT_MAKE_AN_OUTAGE = 8;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { attempt } from '../../loop/attempt.ts';
 import type { Answer, Model, Question, ResponseHeaders } from '../../loop/model.ts';
+import { attempt } from '../../loop/user-code/attempt.ts';
 import { LoadEstimator, loadOf, readRateLimits } from '../../model/rate-limits.ts';
 import type { Load } from '../../run/load.ts';
-import type { Claimed } from '../../store/claim.ts';
-import { book, type Caller, observe, settleLoad, type Ticket } from '../../store/pacing.ts';
+import { book, type Caller, observe, settleLoad, type Ticket } from '../../store/limits/pacing.ts';
+import type { Claimed } from '../../store/runs/claim.ts';
 import type { Store } from '../../store/store.ts';
 
 const PATIENCE_MS = 1000;

@@ -1,5 +1,5 @@
 import type { Answer, Model, Question } from '../../loop/model.ts';
-import { chargedUsd, type Ledger, unseenUsd } from '../../loop/spending.ts';
+import { chargedUsd, type Ledger, unseenUsd } from '../../loop/reply/spending.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type Bound, boundCost } from '../../model/bound.ts';
 import { priceAtDearest } from '../../model/cost.ts';

@@ -1,5 +1,5 @@
-import { attempt } from '../../loop/attempt.ts';
 import type { Answer, Model, Question } from '../../loop/model.ts';
+import { attempt } from '../../loop/user-code/attempt.ts';
 import { promptBytes } from '../../model/request.ts';
 
 // An entry lives five minutes from the start of the last request that used it.

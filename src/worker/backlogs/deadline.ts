@@ -1,4 +1,4 @@
-import { countRows, liveMs, rowsLeft, usdPerRow } from '../../client/backlogs/outlook.ts';
+import { countRows, liveMs, rowsLeft, usdPerRow } from '../../client/backlogs/forecast.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
 import type { Store } from '../../store/store.ts';
 import { addRemark } from './remarks.ts';

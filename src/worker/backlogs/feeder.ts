@@ -1,11 +1,11 @@
-import { countRows, countWaiting, usdPerRow } from '../../client/backlogs/outlook.ts';
+import { countRows, countWaiting, usdPerRow } from '../../client/backlogs/forecast.ts';
 import { goalOf } from '../../client/backlogs/template.ts';
 import { enqueue } from '../../client/goals.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type RowCounts, rowRunId } from '../../run/backlog.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
 import { dropFed, inLots, readIds, readRows } from '../../store/backlogs/rows.ts';
-import { RedisFull } from '../../store/faults.ts';
+import { RedisFull } from '../../store/redis/faults.ts';
 import type { Store } from '../../store/store.ts';
 
 const FIRST_ROWS = 5;

@@ -1,6 +1,6 @@
 // SCALE_RUNS sets the size of the large fleet, and SCALE_PARTS, such as "start,idle", leaves the other parts out.
 import { startFakeClaude } from 'stepherd/testing';
-import { number } from '../../../dist/run/figures.js';
+import { number } from '../../../dist/base/figures.js';
 import { script } from '../scale/agents.mjs';
 import { timeBulkWork } from '../scale/bulk.mjs';
 import { timeFeatures } from '../scale/features.mjs';

@@ -1,5 +1,5 @@
-import { number } from '../../../dist/run/figures.js';
-import { script } from '../../../dist/store/script.js';
+import { number } from '../../../dist/base/figures.js';
+import { script } from '../../../dist/store/lua/script.js';
 import { inLanes } from '../scene.mjs';
 import { agentName } from './agents.mjs';
 

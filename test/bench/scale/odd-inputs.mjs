@@ -1,4 +1,4 @@
-import { LIMITS } from '../../../dist/run/limits.js';
+import { LIMITS } from '../../../dist/base/limits.js';
 import { round, timeMs } from '../timing.mjs';
 import { cpuMeter } from '../usage.mjs';
 import { agentName } from './agents.mjs';

@@ -1,4 +1,4 @@
-import { duration } from '../../../run/figures.ts';
+import { duration } from '../../../base/figures.ts';
 import type { Call } from '../../../run/run.ts';
 import { callTool, say } from '../../../testing/index.ts';
 import { paint, print } from '../../print/terminal.ts';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
+import { dollars } from '../../../base/figures.ts';
+import { PACKAGE_FOLDER } from '../../../base/package.ts';
 import { openRows } from '../../../rows/index.ts';
 import type { RowResult } from '../../../run/backlog.ts';
-import { dollars } from '../../../run/figures.ts';
-import { PACKAGE_FOLDER } from '../../../run/package.ts';
 import { type ScriptRequest, say, type Turn } from '../../../testing/index.ts';
 import { formatTable } from '../../print/table.ts';
 import { print } from '../../print/terminal.ts';

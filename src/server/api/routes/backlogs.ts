@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { LIMITS } from '../../../base/limits.ts';
 import { resumeSchema, backlogSchema as startSchema } from '../../../client/backlogs/backlogs.ts';
 import { redriveSchema } from '../../../client/dead-letters.ts';
 import { type Backlog, MODES, type RowResult } from '../../../run/backlog.ts';
-import { LIMITS } from '../../../run/limits.ts';
 import { OPERATORS, type Route, route } from '../route.ts';
 import { jsonSchema, limitParam, pageOf, runSchema, timeSchema } from '../schemas.ts';
 

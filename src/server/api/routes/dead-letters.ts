@@ -6,7 +6,7 @@ import {
   selectionSchema,
 } from '../../../client/dead-letters.ts';
 import type { DeadLetter } from '../../../run/run.ts';
-import type { DeadLetterGroup } from '../../../store/dead-letters.ts';
+import type { DeadLetterGroup } from '../../../store/runs/dead-letters.ts';
 import { OPERATORS, type Route, route } from '../route.ts';
 import { jsonSchema, limitParam, pageOf, timeSchema } from '../schemas.ts';
 

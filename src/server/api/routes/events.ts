@@ -1,7 +1,7 @@
 import { finished } from 'node:stream';
 import type { Response } from 'express';
 import { z } from 'zod';
-import { check } from '../../../run/errors.ts';
+import { check } from '../../../base/errors.ts';
 import { hasEnded, type RunEvent } from '../../../run/run.ts';
 import type { Role } from '../../access/tokens.ts';
 import { streamJournal } from '../journal-stream.ts';

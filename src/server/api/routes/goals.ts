@@ -1,9 +1,9 @@
 import type { Request } from 'express';
 import { z } from 'zod';
+import { StepherdError } from '../../../base/errors.ts';
 import type { Fleet } from '../../../client/fleet.ts';
 import { enqueue as enqueueGoal, type Goal, goalSchema } from '../../../client/goals.ts';
 import { readSentOptions } from '../../../client/sent-options.ts';
-import { StepherdError } from '../../../run/errors.ts';
 import type { Run } from '../../../run/run.ts';
 import { problemOf } from '../../problems.ts';
 import { idempotencyKey } from '../idempotency-key.ts';

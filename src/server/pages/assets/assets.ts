@@ -1,5 +1,5 @@
 import { type RequestHandler, Router } from 'express';
-import { fingerprint } from '../../../run/json.ts';
+import { fingerprint } from '../../../base/json.ts';
 import { SCRIPT } from './script.ts';
 import { SHEET } from './sheet.ts';
 

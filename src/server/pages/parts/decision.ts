@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { fingerprint } from '../../../run/json.ts';
+import { fingerprint } from '../../../base/json.ts';
 import type { PendingCall, Run } from '../../../run/run.ts';
 import { runPath, withQuery } from '../paths.ts';
 import { callAsSeen } from '../seen.ts';

@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { number } from '../../../run/figures.ts';
+import { number } from '../../../base/figures.ts';
 
 export type Markup = ReturnType<typeof html>;
 

@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { dollars, duration, number } from '../../../run/figures.ts';
+import { dollars, duration, number } from '../../../base/figures.ts';
 import type { Call, Decision, RunEvent, Step } from '../../../run/run.ts';
 import { allInputTokens } from '../../../run/run.ts';
 import { time } from './figures.ts';

@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
+import { dollars, duration, number, plural } from '../../../base/figures.ts';
 import { type Backlog, type Forecast, MODES, type Range } from '../../../run/backlog.ts';
-import { dollars, duration, number, plural } from '../../../run/figures.ts';
 import type { Status } from '../../../run/run.ts';
 import type { View } from '../layout.ts';
 import { control, foldedForm } from '../parts/control.ts';

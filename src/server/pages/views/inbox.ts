@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import { z } from 'zod';
-import { plural } from '../../../run/figures.ts';
+import { plural } from '../../../base/figures.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
 import { decisionCard } from '../parts/decision.ts';

@@ -1,8 +1,8 @@
 import { html } from 'hono/html';
 import { z } from 'zod';
+import { dollars, number, percent, plural } from '../../../base/figures.ts';
 import type { Activity, ActivityBucket } from '../../../client/activity.ts';
 import { type AgentStatus, describeDailyCap, type FleetStatus } from '../../../client/status.ts';
-import { dollars, number, percent, plural } from '../../../run/figures.ts';
 import { STATUSES } from '../../../run/run.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';

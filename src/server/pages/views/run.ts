@@ -1,13 +1,13 @@
 import type { RequestHandler } from 'express';
 import { html } from 'hono/html';
 import { z } from 'zod';
+import { StepherdError } from '../../../base/errors.ts';
+import { dollars, duration, number, plural } from '../../../base/figures.ts';
+import { fingerprint } from '../../../base/json.ts';
+import { LIMITS } from '../../../base/limits.ts';
 import type { Fleet } from '../../../client/fleet.ts';
 import type { Timeline } from '../../../client/timeline.ts';
 import { backlogOfRun } from '../../../run/backlog.ts';
-import { StepherdError } from '../../../run/errors.ts';
-import { dollars, duration, number, plural } from '../../../run/figures.ts';
-import { fingerprint } from '../../../run/json.ts';
-import { LIMITS } from '../../../run/limits.ts';
 import { allInputTokens, hasEnded, type Run } from '../../../run/run.ts';
 import { inTurn } from '../in-turn.ts';
 import { readFields } from '../input.ts';

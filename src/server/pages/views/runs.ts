@@ -1,8 +1,8 @@
 import { html } from 'hono/html';
 import { z } from 'zod';
+import { StepherdError } from '../../../base/errors.ts';
+import { dollars, number } from '../../../base/figures.ts';
 import type { Fleet } from '../../../client/fleet.ts';
-import { StepherdError } from '../../../run/errors.ts';
-import { dollars, number } from '../../../run/figures.ts';
 import { type Run, STATUSES } from '../../../run/run.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';

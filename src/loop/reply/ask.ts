@@ -1,0 +1,39 @@
+import type { Answer, Model, Question } from '../model.ts';
+import type { ClaimedStep } from '../ports.ts';
+import { billedFor, countSpending, type Ledger } from './spending.ts';
+
+/** A turn that is no step of the run: it makes no calls, and its reply is plain text. */
+export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxTokens' | 'counted'>>;
+
+/** Asks for the run's next reply, and counts what that cost whatever becomes of it. */
+export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promise<Answer> {
+  const { agent, binding, counts, history } = step;
+  const totals: Ledger = step.totals;
+  const answer = await model.ask(
+    {
+      prompt: binding.prompt,
+      model: binding.model,
+      effort: binding.effort,
+      messages: history.messages,
+      maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
+      counted: totals.isUncounted || !history.counted?.tokens ? undefined : history.counted,
+      container: history.container,
+      price: binding.model === agent.model ? agent.price : undefined,
+      noCalls: aside !== undefined || agent.toolChoice === 'none',
+      lastTurn: aside !== undefined,
+      ...aside,
+    },
+    step.signal,
+  );
+
+  // The model that the run began on is retired, or closed to this key. It must not hold up the whole agent.
+  if (answer.kind === 'account_fault' && binding.model !== agent.model) {
+    step.binding = { ...binding, model: agent.model, effort: agent.effort };
+    return ask(step, model, aside);
+  }
+
+  const billed = billedFor(answer);
+  if (billed) countSpending(totals, billed);
+  if (answer.kind === 'reply') counts.retry = undefined;
+  return answer;
+}

@@ -1,0 +1,85 @@
+import type { ToolUse } from '../../run/content.ts';
+import type { ClaimedStep } from '../ports.ts';
+import { type Origin, origins } from './origins.ts';
+
+export type Settled<Value> = { kind: 'returned'; value: Value } | { kind: 'threw'; thrown: unknown };
+
+/** After a timeout the code may still be running; `late` never rejects. */
+export type Attempt<Value> = Settled<Value> | { kind: 'timeout'; afterMs: number; late: Promise<Settled<Value>> };
+export type Interruptible<Value> = Attempt<Value> | { kind: 'interrupted' };
+
+type Code<Value> = (controller: AbortController) => Value | PromiseLike<Value>;
+
+/** Runs a user's code, which may throw anything, hang or ignore its signal. Never rejects. */
+export function attempt<Value>(code: Code<Value>, timeoutMs: number): Promise<Attempt<Value>>;
+export function attempt<Value>(
+  code: Code<Value>,
+  timeoutMs: number,
+  interrupt?: AbortSignal,
+  origin?: Origin,
+): Promise<Interruptible<Value>>;
+export function attempt<Value>(
+  code: Code<Value>,
+  timeoutMs: number,
+  interrupt?: AbortSignal,
+  origin?: Origin,
+): Promise<Interruptible<Value>> {
+  if (interrupt?.aborted) return Promise.resolve({ kind: 'interrupted' });
+  return new Promise((resolve) => {
+    const controller = new AbortController();
+    // The listeners on its signal are the user's code too.
+    const asUser = <Result>(act: () => Result): Result => (origin ? origins.run(origin, act) : act());
+    const finish = (result: Interruptible<Value>): void => {
+      clearTimeout(timer);
+      interrupt?.removeEventListener('abort', onInterrupt);
+      resolve(result);
+    };
+    const onInterrupt = (): void => {
+      finish({ kind: 'interrupted' });
+      asUser(() => controller.abort(interrupt?.reason));
+    };
+    const timer = setTimeout(() => {
+      finish({ kind: 'timeout', afterMs: timeoutMs, late });
+      asUser(() => controller.abort(new DOMException(`No answer in ${timeoutMs} ms`, 'TimeoutError')));
+    }, timeoutMs);
+    interrupt?.addEventListener('abort', onInterrupt);
+    const late = asUser(() => settle(() => code(controller)));
+    void late.then(finish);
+  });
+}
+
+export interface CallSite {
+  step: ClaimedStep;
+  use: ToolUse;
+}
+
+/** As `attempt`, for any of a tool's code: a fault that it leaves behind is logged against this call. */
+export function attemptTool<Value>(site: CallSite, code: Code<Value>, timeoutMs: number): Promise<Attempt<Value>>;
+export function attemptTool<Value>(
+  site: CallSite,
+  code: Code<Value>,
+  timeoutMs: number,
+  interrupt?: AbortSignal,
+): Promise<Interruptible<Value>>;
+export function attemptTool<Value>(
+  { step: { namespace, runId, agent }, use }: CallSite,
+  code: Code<Value>,
+  timeoutMs: number,
+  interrupt?: AbortSignal,
+): Promise<Interruptible<Value>> {
+  return attempt(code, timeoutMs, interrupt, {
+    namespace,
+    run: runId,
+    agent: agent.name,
+    tool: use.name,
+    call: use.id,
+  });
+}
+
+async function settle<Value>(code: () => Value | PromiseLike<Value>): Promise<Settled<Value>> {
+  try {
+    return { kind: 'returned', value: await code() };
+  } catch (thrown) {
+    return { kind: 'threw', thrown };
+  }
+}

@@ -1,0 +1,94 @@
+/** The dead letters that are not runs. With no record to point to, each keeps its payload in `letter:<id>`. */
+import { type Json, nestsTooDeep, parseJson } from '../../base/json.ts';
+import { hasMoreValuesThan } from '../../base/json-text.ts';
+import { LIMITS, MOST_PARSED_VALUES } from '../../base/limits.ts';
+import { script } from '../lua/script.ts';
+import { readText, runWithTexts } from '../redis/large-texts.ts';
+import type { Store } from '../store.ts';
+import { NO_PREVIEW, previewOfGoal } from './previews.ts';
+
+/** Takes the hash's other fields after `reason`. Gives false if the letter is there already. */
+export const KEEP_LETTER = /* lua */ `
+  local function keepLetter(id, kind, agent, reason, ...)
+    if redis.call('EXISTS', P .. 'letter:' .. id) == 1 then return false end
+    redis.call('HSET', P .. 'letter:' .. id, 'kind', kind, 'agent', agent, 'reason', reason, ...)
+    addDeadLetter(id, agent, reason)
+    return true
+  end`;
+
+export const DROP_LETTER = /* lua */ `
+  local function dropLetter(id)
+    local agent, reason = unpack(redis.call('HMGET', P .. 'letter:' .. id, 'agent', 'reason'))
+    if not agent then return false end
+    removeDeadLetter(id, agent, reason)
+    redis.call('UNLINK', P .. 'letter:' .. id)
+    dropTexts('letter:' .. id)
+    return true
+  end`;
+
+export interface RejectedGoal {
+  /** The dead letter's. */
+  id: string;
+  /** The id that its run would have had. */
+  runId: string;
+  agent: string;
+  reason: 'malformed_goal' | 'conflicting_goal' | 'goal_too_large' | 'crash_loop';
+  message: string;
+  /** As it was given, which may not be JSON. As bytes, it is kept without being parsed. */
+  payload: string | Buffer;
+}
+
+const REJECT = script(
+  'write',
+  /* lua */ `${KEEP_LETTER}
+  local id, runId, agent, reason, message, payload, preview, webhook, body = unpack(ARGV)
+  keepText('letter:' .. id, payload)
+  local isNew = keepLetter(id, 'goal', agent, reason, 'message', message, 'payload', payload, 'preview', preview, 'as', runId)
+  if isNew and hasWebhooks() then queueWebhook(webhook, 'agent', agent, 'body', body) end`,
+);
+
+export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void> {
+  const { id, runId, agent, reason, message, payload } = goal;
+  const isText = typeof payload === 'string';
+  const bytes = isText ? Buffer.from(payload.slice(0, LIMITS.storedResultBytes)) : payload;
+  const kept = bytes.subarray(0, LIMITS.storedResultBytes);
+  const run = { id: runId, agent, status: 'rejected', reason, message };
+  const body = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
+  const fields = [id, runId, agent, reason, message, { text: kept }, isText ? previewOfGoal(payload) : NO_PREVIEW];
+  await runWithTexts(store, REJECT, ...fields, `msg_${id}`, body);
+}
+
+export async function readRejectedGoal(
+  store: Store,
+  id: string,
+): Promise<{ runId: string; payload: string } | undefined> {
+  const [runId, payload] = await store.send((redis) => redis.hmget(store.key(`letter:${id}`), 'as', 'payload'));
+  return runId ? { runId, payload: await readText(store, payload ?? '') } : undefined;
+}
+
+/** The JSON in `text`, or else the text itself, as also when it has too many values or levels to be written out again. */
+export function parsePayload(text: string): Json {
+  if (hasMoreValuesThan(MOST_PARSED_VALUES, text)) return text;
+  try {
+    const value = parseJson(text) as Json;
+    return nestsTooDeep(value, 2 * LIMITS.nesting) ? text : value;
+  } catch {
+    return text;
+  }
+}
+
+const PREVIEW_CHARS = 1000;
+
+/** A webhook's body in short, with no `context` at any depth. In text, nothing shows where one ends, so the rest goes too. */
+export function previewOf(text: string): string {
+  const upToContext = (words: string): string => words.slice(0, PREVIEW_CHARS + 1).replace(/context.*/is, '…');
+  const payload = parsePayload(text);
+  const preview =
+    typeof payload === 'string'
+      ? upToContext(payload)
+      : JSON.stringify(payload, (name, value) => {
+          if (/context/i.test(name)) return undefined;
+          return typeof value === 'string' && /context\\*["']?\s*[:=]/i.test(value) ? upToContext(value) : value;
+        });
+  return (preview.length > PREVIEW_CHARS ? `${preview.slice(0, PREVIEW_CHARS)}…` : preview).toWellFormed();
+}

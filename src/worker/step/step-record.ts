@@ -1,0 +1,60 @@
+import type { Agent } from '../../agent/agent.ts';
+import type { StepRecord } from '../../loop/ports.ts';
+import { liveWorkers } from '../../store/fleet/workers.ts';
+import { type Allowance, startChild } from '../../store/runs/children.ts';
+import type { Claim } from '../../store/runs/claim.ts';
+import { type Progress, saveOutcomes, saveReply } from '../../store/runs/commit.ts';
+import type { Store } from '../../store/store.ts';
+import { beginWrite, endWrite, findWrite, forgetWrite, mayWrite } from '../../store/writes/ledger.ts';
+import type { ToolGates } from './tool-gates.ts';
+
+interface Parts {
+  store: Store;
+  claim: Claim;
+  agent: Agent;
+  controller: AbortController;
+  writing: Set<string>;
+  gates: ToolGates;
+  progress(): Progress;
+  allowance(): Allowance;
+}
+
+/** The store, as one claimed step sees it. */
+export function stepRecord({
+  store,
+  claim,
+  agent,
+  controller,
+  writing,
+  gates,
+  progress,
+  allowance,
+}: Parts): StepRecord {
+  const heed = ({ cancelled }: { cancelled: boolean }): void => {
+    if (cancelled) controller.abort();
+  };
+  return {
+    saveReply: (reply) => saveReply(store, claim, reply, progress()).then(heed),
+    saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes).then(heed),
+    mayWrite: () => mayWrite(store, claim),
+    findWrite: (write) => findWrite(store, claim, write),
+    async beginWrite(write) {
+      const state = await beginWrite(store, claim, write);
+      if (state.kind === 'go') writing.add(claim.id);
+      return state;
+    },
+    async endWrite(write, outcome, options) {
+      if (!options?.late) writing.delete(claim.id);
+      const ended = await endWrite(store, claim, write, outcome, options?.late);
+      heed(ended);
+      return ended.stands;
+    },
+    forgetWrite: (write) => forgetWrite(store, claim, write),
+    enterTool: (tool, patienceMs) => gates.enter(tool, patienceMs, controller.signal),
+    startChild: (request) => startChild(store, claim, request, allowance()),
+    async anotherWorkerHas(tool) {
+      const served = (await liveWorkers(store)).flatMap(({ agents }) => agents);
+      return served.some(({ name, tools }) => name === agent.name && tools.includes(tool));
+    },
+  };
+}

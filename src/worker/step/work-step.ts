@@ -1,0 +1,167 @@
+import type { Agent } from '../../agent/agent.ts';
+import { detailOf } from '../../loop/calls/call-errors.ts';
+import type { Model } from '../../loop/model.ts';
+import type { ClaimedStep, Next, StepOutcome } from '../../loop/ports.ts';
+import { runStep } from '../../loop/step.ts';
+import { encode } from '../../loop/transcript/history.ts';
+import { openServerCalls } from '../../loop/transcript/server-calls.ts';
+import { windowOf } from '../../model/models.ts';
+import { isToolUse } from '../../run/content.ts';
+import { entryKind } from '../../run/journal.ts';
+import { readSpending } from '../../store/limits/caps.ts';
+import { RedisFault } from '../../store/redis/faults.ts';
+import { type Allowance, childrenScope } from '../../store/runs/children.ts';
+import type { Claimed } from '../../store/runs/claim.ts';
+import { commitStep, Fenced, type Progress } from '../../store/runs/commit.ts';
+import { capsOf, isCapped, routeOf, withCaps } from '../asking/caps.ts';
+import { withPdfsCounted } from '../asking/counting.ts';
+import { DEFAULT_MAX_USD, leftForChildren, type RunLimit, withRunLimit } from '../asking/run-limit.ts';
+import type { Shared } from '../shared.ts';
+import { logStep } from './step-log.ts';
+import { stepRecord } from './step-record.ts';
+import type { StepTrace } from './tracing.ts';
+import { WorkClock } from './work-clock.ts';
+
+interface Work {
+  agent: Agent;
+  controller: AbortController;
+  trace: StepTrace;
+}
+
+interface Worked {
+  next: Next;
+  tools: string[];
+}
+
+/** Runs a claimed step and commits its outcome. */
+export async function workStep(claimed: Claimed, work: Work, shared: Shared): Promise<Worked> {
+  const clock = new WorkClock(claimed.counts, lower(work.agent.timeoutMs, claimed.limits.timeoutMs), work.controller);
+  try {
+    return await runAndCommit(claimed, work, clock, shared);
+  } catch (error) {
+    if (error instanceof Fenced || error instanceof RedisFault || shared.store.redis.status !== 'ready') throw error;
+    // A fault of ours must still end the run with a reason, and not leave it to come back for ever.
+    shared.settings.logger.error({ run: claimed.claim.runId, detail: detailOf(error) }, 'The step failed unexpectedly');
+    const next: Next = {
+      kind: 'end',
+      status: 'failed',
+      reason: 'internal_error',
+      message: "Stepherd failed in this step; the worker's log says how. Redrive the run once that is put right.",
+      detail: detailOf(error),
+    };
+    return { next: await commitStep(shared.store, claimed.claim, next, []), tools: [] };
+  } finally {
+    clock.stop();
+  }
+}
+
+async function runAndCommit(
+  claimed: Claimed,
+  { agent, controller, trace }: Work,
+  clock: WorkClock,
+  shared: Shared,
+): Promise<Worked> {
+  const { id: worker, store, memory, meter, gates, writing, settings } = shared;
+  const { claim, context, totals, counts, open } = claimed;
+  const stepsBefore = totals.steps;
+  const wasBatched = claimed.batched !== undefined;
+  const step: ClaimedStep = {
+    runId: claim.runId,
+    uid: claim.uid,
+    rootUid: claimed.rootUid,
+    namesakes: claimed.namesakes,
+    namespace: store.namespace,
+    agent,
+    context,
+    history: await memory.take(claimed),
+    binding: await memory.binding(claimed, agent),
+    open,
+    signal: controller.signal,
+    aroundCall: trace.aroundCall,
+    totals,
+    counts,
+  };
+  const limit = await runLimitOf(claimed, agent, shared);
+  const allowance = (): Allowance => ({
+    caps: capsOf(claimed),
+    own: { scope: childrenScope(claim.uid), limitUsd: leftForChildren(limit), byDefault: limit.byDefault },
+  });
+
+  const progress = (inbox?: Progress['inbox']): Progress => {
+    const { prompt, model, effort } = step.binding;
+    const freezes = totals.steps > stepsBefore && model !== claimed.frozen?.model;
+    const frozen = freezes ? { version: prompt.version, model, effort } : undefined;
+    return {
+      totals,
+      counts: Object.assign({}, counts, { workedMs: clock.workedMs }),
+      inbox,
+      frozen,
+      lostCalls: limit.lostCalls,
+      traceparent: trace.root,
+      unbatched: wasBatched && !claimed.batched,
+    };
+  };
+  const record = stepRecord({ store, claim, agent, controller, writing, gates, progress, allowance });
+  const model = wrapModel(trace.model, claimed, agent, limit, shared);
+  const outcome = await runStep(step, { model, record, retryMs: settings.retryMs, windowOf }).finally(() =>
+    writing.delete(claim.id),
+  );
+
+  const { append } = outcome;
+  const entries = append
+    ? [...append.messages, Object.assign(append.note, { at: Date.now(), worker })].map(encode)
+    : [];
+  const inbox = inboxState(step, outcome);
+  const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, progress(inbox));
+  const comesBackSoon =
+    next.kind !== 'end' && (next.kind !== 'wait' || next.forMs !== undefined || next.reason === 'children');
+  if (comesBackSoon) memory.keep(claimed, step.history, entries);
+
+  logStep(settings.logger, step, { next, append });
+  // Only names that the agent has: any other is the model's text.
+  const called = append?.messages[0]?.content.filter(isToolUse).map(({ name }) => name) ?? [];
+  const tools = called.map((name) => (agent.tools.some((tool) => tool.name === name) ? name : '(unknown)'));
+  if (totals.steps > stepsBefore) meter.countStep(agent.name, step.binding.model);
+  if (append?.note.type === 'step') meter.countCalls(agent.name, tools, append.note.calls ?? []);
+  return { next, tools };
+}
+
+/** A question has its PDFs counted, then passes the run's limit, the meter, the caps, the warmer and the pacer; `model` adds tracing and holds. */
+function wrapModel(model: Model, claimed: Claimed, agent: Agent, limit: RunLimit, shared: Shared): Model {
+  const { store, meter, warmer, pacer, dailyUsd } = shared;
+  const paced = pacer.pacing(model, claimed, agent.name);
+  const capped = withCaps(warmer.warming(paced), { store, claimed, agent, dailyUsd });
+  const metered = meter.watching(capped, agent.name, { isCapped: isCapped(claimed, dailyUsd) });
+  const limited = withRunLimit(metered, limit, (question) => routeOf(claimed, question));
+  return withPdfsCounted(limited, shared.model.pdfCounter);
+}
+
+/** Whether a follow-up can be put at the end of the transcript before the next step. */
+function inboxState({ agent, counts, history, open }: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
+  const lastRole = append?.messages.at(-1)?.role ?? entryKind(history.messages.at(-1) as Buffer);
+  if (lastRole === 'assistant' && !(next.kind === 'end' && next.status === 'completed')) return 'after_turn';
+  // A follow-up would close a server call that the next request is about to run.
+  const blocks = [...history.openServerCalls, ...(append?.messages[0]?.content ?? [])];
+  if (next.kind !== 'end' && !open?.abandoned && openServerCalls(blocks).length > 0) return 'after_turn';
+  return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
+}
+
+async function runLimitOf(claimed: Claimed, agent: Agent, { store, meter, dailyUsd }: Shared): Promise<RunLimit> {
+  const { claim, limits, totals, lostCalls } = claimed;
+  const elsewhere = claimed.hasChildren ? await readSpending(store, childrenScope(claim.uid)) : undefined;
+  return {
+    maxUsd: limits.redrivenUsd ?? (lower(agent.maxUsd ?? DEFAULT_MAX_USD, limits.maxUsd) as number),
+    byDefault: agent.maxUsd === undefined && limits.maxUsd === undefined,
+    totals,
+    lostCalls,
+    // Under a cap, the lost call's reservation has been counted for the day.
+    onLost: isCapped(claimed, dailyUsd) ? undefined : (usd) => meter.countUncapped(0, usd),
+    elsewhereUsd: elsewhere ? elsewhere.spentUsd + elsewhere.lostUsd + elsewhere.reservedUsd : 0,
+    hasAbandonedCall: claimed.backlog !== undefined && (elsewhere?.reservedUsd ?? 0) > 0,
+  };
+}
+
+/** A goal may lower its agent's limit, and not raise it. */
+function lower(agents: number | undefined, goals: number | undefined): number | undefined {
+  return agents === undefined || goals === undefined ? (agents ?? goals) : Math.min(agents, goals);
+}
