@@ -25,9 +25,9 @@ const activitySchema = z.strictObject({ span: z.enum(['hour', 'day']).default('h
 
 export async function readActivity(store: Store, options: ActivityOptions): Promise<Activity> {
   const { bucketMs, count } = SPANS[check(activitySchema, options, 'An option').span];
-  const buckets = await readBuckets(store, bucketMs, count);
+  const buckets = await readBuckets(store, { bucketMs, count });
   return {
     bucketMs,
-    buckets: buckets.map(({ atMs, counts }) => ({ at: new Date(atMs).toISOString(), ...NOTHING, ...counts })),
+    buckets: buckets.map(([atMs, counts]) => ({ at: new Date(atMs).toISOString(), ...NOTHING, ...counts })),
   };
 }

@@ -10,10 +10,10 @@ import {
   groupDeadLetters,
   newestDeadLetters,
   oldestDeadLetters,
-  redriveRun,
   removeDeadLetter,
   type Stamped,
 } from '../store/runs/dead-letters.ts';
+import { redriveRun } from '../store/runs/decisions.ts';
 import { readRejectedGoal } from '../store/runs/rejected-goals.ts';
 import type { Store } from '../store/store.ts';
 import { type Paging, pagingSchema } from './paging.ts';
@@ -99,20 +99,22 @@ export class DeadLetters {
     const { restart, maxUsd, ...selection } = check(bulkRedriveSchema, options, 'The selection');
     return this.#each(selection, async ({ id, kind }) => {
       if (kind === 'goal') return this.#redriveGoal(id);
-      if (kind === 'webhook') return requeueWebhook(this.#store, id);
-      return (await redriveRun(this.#store, id, { restart, maxUsd, bulk: true })) === 'redriven';
+      if (kind === 'webhook') return requeueWebhook(this.#store, { id });
+      return (await redriveRun(this.#store, { runId: id, restart, maxUsd, bulk: true })) === 'redriven';
     });
   }
 
   /** Deletes goals and webhooks. Runs stay `failed`, and are then kept only as long as other ended runs. */
   async remove(options: Selection): Promise<BulkResult> {
-    return this.#each(check(selectionSchema, options, 'The selection'), ({ id }) => removeDeadLetter(this.#store, id));
+    return this.#each(check(selectionSchema, options, 'The selection'), ({ id }) =>
+      removeDeadLetter(this.#store, { id }),
+    );
   }
 
   async #redriveGoal(id: string): Promise<boolean> {
     const goal = await readRejectedGoal(this.#store, id);
     if (!goal || (await enqueuePayload(this.#store, goal.payload, goal.runId))) return false;
-    return removeDeadLetter(this.#store, id);
+    return removeDeadLetter(this.#store, { id });
   }
 
   async #each(selection: Selection, act: (letter: DeadLetter) => Promise<boolean>): Promise<BulkResult> {

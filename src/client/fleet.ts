@@ -2,9 +2,8 @@ import { z } from 'zod';
 import { check, StepherdError } from '../base/errors.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { type Call, hasEnded, needsPerson, type Page, type Run, type RunEvent, STATUSES } from '../run/run.ts';
-import { setPaused } from '../store/fleet/census.ts';
-import { redriveRun } from '../store/runs/dead-letters.ts';
-import { cancelRun } from '../store/runs/decisions.ts';
+import { setPaused } from '../store/limits/holds.ts';
+import { cancelRun, redriveRun } from '../store/runs/decisions.ts';
 import { type RunFilter, readRun } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
@@ -169,7 +168,7 @@ export class Fleet {
 
   /** Resumes a failed run at the step that failed, with its limits' counts reset. No finished write is repeated. */
   async redrive(id: string, options: RedriveOptions = {}): Promise<Run> {
-    const outcome = await redriveRun(this.store, checkId(id), check(redriveSchema, options, 'An option'));
+    const outcome = await redriveRun(this.store, { runId: checkId(id), ...check(redriveSchema, options, 'An option') });
     if (outcome === 'child') throw childHasEnded(id);
     if (outcome === 'deleting') throw noSuchRun(id);
     if (outcome === 'redriven' || outcome === 'not_found') return this.get(id);

@@ -1,4 +1,5 @@
-import { type CounterName, type QueueReading, type Reading, readCounters, readQueues } from '../store/fleet/meters.ts';
+import { type QueueReading, readQueues } from '../store/bullmq/steps-queues.ts';
+import { type CounterName, type Reading, readCounters } from '../store/fleet/meters.ts';
 import type { Store } from '../store/store.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 
@@ -13,5 +14,5 @@ export interface FleetMetrics {
 export async function readMetrics(store: Store): Promise<FleetMetrics> {
   const [counters, status] = await Promise.all([readCounters(store), readStatus(store)]);
   const agents = status.agents.map(({ agent }) => agent);
-  return { counters, queues: await readQueues(store, agents), status };
+  return { counters, queues: await readQueues(store, { agents }), status };
 }

@@ -1,5 +1,5 @@
 import { StepherdError } from '../base/errors.ts';
-import { purgeRun } from '../store/purge.ts';
+import { purgeRun } from '../store/runs/deleting.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, noSuchRun } from './lookup.ts';
 

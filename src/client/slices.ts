@@ -1,8 +1,7 @@
 import { SMALL_BYTES } from '../base/byte-budget.ts';
 import { readEvents } from '../run/journal.ts';
 import type { RunEvent } from '../run/run.ts';
-import { measureJournal, type Span } from '../store/journal-spans.ts';
-import { readJournal } from '../store/runs/reading.ts';
+import { measureJournal, readJournal, type Span } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
 import { ignoreOutage } from './watcher.ts';
@@ -34,7 +33,7 @@ export class JournalCursor {
   async look(): Promise<{ span: Span; slice?: Slice }> {
     const first = this.#next;
     const bounds = { leastEntries: MOST_ENTRIES_AN_EVENT, mostEntries: MOST_ENTRIES_A_SLICE, mostBytes: SMALL_BYTES };
-    const span = found(this.#id, await measureJournal(this.#store, this.#id, { first, ...bounds }));
+    const span = found(this.#id, await measureJournal(this.#store, { runId: this.#id, first, ...bounds }));
     if (span.entries === 0) return { span };
     const read = async (): Promise<RunEvent[]> => {
       const events = readEvents(await readJournal(this.#store, this.#id, first, first + span.entries), first);

@@ -3,8 +3,8 @@ import { STATUSES, type Status } from '../run/run.ts';
 import { countUnclaimedGoals } from '../store/bullmq/goals-queue.ts';
 import { type InstalledSchedule, listSchedules } from '../store/bullmq/schedules.ts';
 import { type Hold, takeCensus } from '../store/fleet/census.ts';
-import { liveWorkers, type WorkerInfo } from '../store/fleet/workers.ts';
-import { dayScope, readSpending, type Spending } from '../store/limits/caps.ts';
+import { liveWorkers, lowestDailyUsd, type WorkerInfo } from '../store/fleet/workers.ts';
+import { dailyCap, readSpending, type Spending } from '../store/limits/caps.ts';
 import { groupDeadLetters } from '../store/runs/dead-letters.ts';
 import type { Store } from '../store/store.ts';
 
@@ -44,7 +44,7 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
     liveWorkers(store),
     groupDeadLetters(store),
     countUnclaimedGoals(store),
-    readSpending(store, dayScope()),
+    readSpending(store, dailyCap()),
     listSchedules(store),
   ]);
   const served = workers.flatMap((worker) => worker.agents);
@@ -66,8 +66,7 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
       held: servers.find(({ held }) => held)?.held ?? (hold ? `${hold.cause} Held until ${hold.until}.` : null),
     };
   });
-  const caps = workers.flatMap(({ dailyUsd }) => dailyUsd ?? []);
-  const dailyCap = caps.length > 0 ? { maxUsd: Math.min(...caps), ...today } : null;
+  const maxUsd = lowestDailyUsd(workers);
   const schedules = installed.map(({ hasJob: _hasJob, ...schedule }) => schedule);
   return {
     namespace: store.namespace,
@@ -77,7 +76,7 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
     schedules,
     unclaimedGoals,
     deadLetters: sum(groups),
-    dailyCap,
+    dailyCap: maxUsd === undefined ? null : { maxUsd, ...today },
   };
 }
 

@@ -2,8 +2,7 @@ import { z } from 'zod';
 import { check } from '../base/errors.ts';
 import { entryKind, readEvents, readOpenStep } from '../run/journal.ts';
 import type { RunEvent, Step } from '../run/run.ts';
-import { measureJournal } from '../store/journal-spans.ts';
-import { readHead, readJournal } from '../store/runs/reading.ts';
+import { measureJournal, readHead, readJournal } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, found } from './lookup.ts';
 import { MOST_ENTRIES_AN_EVENT } from './slices.ts';
@@ -59,7 +58,7 @@ async function countFitting(
   // Going backwards, the span may open inside one event, and the next is known to be whole only from the note before it.
   const leastEntries = from.backwards ? 2 * MOST_ENTRIES_AN_EVENT : MOST_ENTRIES_AN_EVENT;
   const bounds = { ...from, leastEntries, mostEntries: wanted, mostBytes: maxBytes };
-  return found(id, await measureJournal(store, id, bounds)).entries;
+  return found(id, await measureJournal(store, { runId: id, ...bounds })).entries;
 }
 
 /** `from` may fall inside an event, which is then left out. */

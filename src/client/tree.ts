@@ -1,6 +1,5 @@
 import type { Run } from '../run/run.ts';
-import { readChildren } from '../store/runs/children.ts';
-import { readRun } from '../store/runs/reading.ts';
+import { readChildren, readRun } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 
 /** A run and its sub-agents' runs, oldest first. */

@@ -1,4 +1,5 @@
 import { StepherdError } from '../base/errors.ts';
+import type { Key } from '../store/keys.ts';
 import { Notices } from '../store/redis/notices.ts';
 import type { Store } from '../store/store.ts';
 
@@ -21,7 +22,7 @@ export class Watcher {
   }
 
   /** Yields what `read` gives: at once, after each notice, and on a slow timer in case one was lost. */
-  async *follow<Value>(channel: string, read: () => Promise<Value>, limits: Limits): AsyncGenerator<Value, never> {
+  async *follow<Value>(channel: Key, read: () => Promise<Value>, limits: Limits): AsyncGenerator<Value, never> {
     const { id, timeoutMs, signal } = limits;
     signal?.throwIfAborted();
     if (this.#closed) throw closed();

@@ -90,7 +90,8 @@ export function rowRunId({ name, uid }: { name: string; uid: string }, rowId: st
   return `${name}~${uid}/${rowId}`;
 }
 
-/** The backlog that a run's id names, if it has the form of a row's. */
-export function backlogOfRun(runId: string): string | undefined {
-  return /^([\w-]+)~\w+\//.exec(runId)?.[1];
+/** The backlog and the row that a run's id names, if it has the form of a row's. */
+export function rowOfRun(runId: string): { backlog: string; id: string } | undefined {
+  const [, backlog, id] = /^([\w-]+)~\w+\/(.*)/s.exec(runId) ?? [];
+  return backlog ? { backlog, id: id as string } : undefined;
 }

@@ -107,6 +107,11 @@ export interface OpenStep {
   abandoned: boolean;
 }
 
+/** A journal's first entry. The goal is JSON already, and may be too large to write out a second time. */
+export function goalEntry(goalJson: string): string {
+  return `{"type":"goal","at":${Date.now()},"goal":${goalJson}}`;
+}
+
 /** Entries are told apart by their first bytes, so that a worker need not parse what it only sends on. */
 export function entryKind(entry: Buffer): 'user' | 'assistant' | Note['type'] {
   return entry.toString('latin1', 9, entry.indexOf('"', 9)) as 'user' | 'assistant' | Note['type'];

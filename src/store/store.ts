@@ -3,11 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Queue, QueueOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { check, StepherdError } from '../base/errors.ts';
-import { loadBullmq } from '../base/libraries.cjs';
 import type { Logger } from '../base/log.ts';
 import { repeatStrategy } from './bullmq/next-tick.ts';
-import type { Argument, Script } from './lua/script.ts';
-import { batchWrites, isWrongNode, openRedis, type Role } from './redis/connection.ts';
+import { goalsQueueName, openQueue, type StepJob, stepsQueueName } from './bullmq/queues.ts';
+import type { Key } from './keys.ts';
+import type { Argument, Program } from './lua/call.ts';
+import { isWrongNode, openRedis, type Role } from './redis/connection.ts';
 import { CONFIRM_MS, confirmSchema, Durability } from './redis/durability.ts';
 import { faultOf, redisFault, refusalOf } from './redis/faults.ts';
 import { Gatherer } from './redis/gatherer.ts';
@@ -22,12 +23,6 @@ export interface StoreOptions {
   confirmIntents?: boolean;
 }
 
-/** A job holds ids only. */
-export interface StepJob {
-  run: string;
-  step: number;
-}
-
 const QUIT_MS = 2000;
 const RECONNECT_MS = 2000;
 
@@ -37,14 +32,14 @@ export class Store {
   readonly namespace: string;
   readonly redisUrl: string;
   readonly logger: Logger;
-  readonly outage = new Outage(this);
+  readonly outage: Outage = new Outage(this);
   readonly durability?: Durability;
   /** Goes up each time that the connection is lost. The next one may lead to another server. */
   connection = 0;
   readonly #role: Role;
   #reconnecting?: Promise<void>;
   #closed = false;
-  readonly #gatherers = new Map<Script, Gatherer>();
+  readonly #gatherers = new Map<Program, Gatherer>();
   readonly #queues = new Map<string, Queue>();
 
   static async open(options: StoreOptions, role: Role): Promise<Store> {
@@ -61,7 +56,6 @@ export class Store {
   }
 
   private constructor(redis: Redis, { namespace, redisUrl, logger }: StoreOptions, role: Role, confirms: boolean) {
-    batchWrites(redis);
     this.redis = redis;
     this.namespace = namespace;
     this.redisUrl = redisUrl;
@@ -70,17 +64,19 @@ export class Store {
     redis.on('close', () => {
       this.connection += 1;
     });
-    if (confirms) this.durability = new Durability(this);
+    if (confirms) this.durability = new Durability(this, this.outage);
   }
 
-  readonly key = (name: string): string => `{${this.namespace}}:${name}`;
+  readonly key = (name: Key): string => `{${this.namespace}}:${name}`;
 
-  /** Runs a script, each of which is safe to send twice. A client's write has reached the replica when this resolves. */
-  run<Result>(script: Script, ...args: Argument[]): Promise<Result> {
-    if (!script.gathered) return this.#run(script, args);
-    if (!this.#gatherers.has(script))
-      this.#gatherers.set(script, new Gatherer((calls) => this.#runEach(script, calls)));
-    return (this.#gatherers.get(script) as Gatherer).call(args);
+  /** Runs a script, and gives its reply as it came. A client's write has reached the replica when this resolves. */
+  async run(program: Program, argv: Argument[]): Promise<unknown> {
+    if (program.gathered && !this.#gatherers.has(program))
+      this.#gatherers.set(program, new Gatherer((calls) => this.#runEach(program, calls)));
+    const reply = await (this.#gatherers.get(program)?.call(argv) ??
+      this.#runEach(program, argv).then(([only]) => only));
+    if (reply instanceof Error) throw faultOf(this.redisUrl, reply, program.linked());
+    return reply;
   }
 
   /**
@@ -91,19 +87,22 @@ export class Store {
     await this.durability?.replicated(since);
   }
 
-  async #runEach(script: Script, calls: Argument[]): Promise<unknown[]> {
-    const results = this.#run<unknown[]>(script, calls);
-    this.redis.stream.uncork(); // these calls have waited for each other already
-    return (await results).map((result) => (result instanceof Error ? faultOf(this.redisUrl, result) : result));
+  /**
+   * Whether all that has been read or written since the connection `since` would outlive a fail-over. With `orOnDisk`,
+   * where there is no replica it must be on the disk.
+   */
+  async isConfirmed(since: number, { orOnDisk = false } = {}): Promise<boolean> {
+    return (await this.durability?.isConfirmed(since, orOnDisk)) ?? true;
   }
 
-  async #run<Result>({ name, lua, access, scratch }: Script, args: Argument[]): Promise<Result> {
-    const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<Result>>;
-    if (!commands[name]) this.redis.defineCommand(name, { numberOfKeys: 1, lua });
+  async #runEach({ name, access, scratch, linked }: Program, argv: Argument[]): Promise<unknown[]> {
+    const commands = this.redis as unknown as Record<string, (...args: unknown[]) => Promise<unknown[]>>;
+    const method = `stepherd:${name}:${access}`;
+    if (!commands[method]) this.redis.defineCommand(method, { numberOfKeys: 1, lua: linked().lua });
     const durability = access === 'read' || scratch ? undefined : this.durability;
-    const command = (): Promise<Result> => {
+    const command = (): Promise<unknown[]> => {
       durability?.watch.refresh();
-      return commands[name]?.(this.key(''), args) as Promise<Result>;
+      return commands[method]?.(this.key(''), argv) as Promise<unknown[]>;
     };
     const deadline = performance.now() + CONFIRM_MS;
     // Whoever brings new work decides whether to wait for room.
@@ -150,42 +149,18 @@ export class Store {
   /** An agent's steps queue. */
   queue(agent: string): Queue<StepJob> {
     // Nothing reads BullMQ's events, which would otherwise keep ten thousand entries.
-    return this.#queue(this.queueName(agent), { streams: { events: { maxLen: 10 } } });
+    return this.#queue(stepsQueueName(this.namespace, agent), { streams: { events: { maxLen: 10 } } });
   }
 
   /** Its settings are the producers'. */
   goalsQueue(): Queue {
-    return this.#queue(this.goalsQueueName, { skipMetasUpdate: true, settings: { repeatStrategy } });
+    return this.#queue(goalsQueueName(this.namespace), { skipMetasUpdate: true, settings: { repeatStrategy } });
   }
 
   #queue(name: string, options: Partial<QueueOptions>): Queue {
-    let queue = this.#queues.get(name);
-    if (queue) return queue;
-    const { Queue } = loadBullmq();
-    queue = new Queue(name, {
-      connection: this.redis,
-      // Without both of these, `add` hangs while Redis is down.
-      skipWaitingForReady: true,
-      skipVersionCheck: true,
-      ...options,
-    });
-    queue.on('error', () => {}); // the command that met it fails too
+    const queue = this.#queues.get(name) ?? openQueue(this.redis, name, options);
     this.#queues.set(name, queue);
     return queue;
-  }
-
-  queueName(agent: string): string {
-    return `{${this.namespace}}-steps-${agent}`;
-  }
-
-  /** Where any BullMQ client can add a goal. */
-  get goalsQueueName(): string {
-    return `{${this.namespace}}-goals`;
-  }
-
-  /** With an agent's name, `:` and a job's id, the key of that job. */
-  get queuePrefix(): string {
-    return `bull:${this.queueName('')}`;
   }
 
   get isOpen(): boolean {

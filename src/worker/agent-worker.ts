@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { Agent } from '../agent/agent.ts';
 import { QueueWorker, stallCheckMs } from '../store/bullmq/queue-worker.ts';
+import { type StepJob, stepsQueueName } from '../store/bullmq/queues.ts';
 import { scheduleId } from '../store/bullmq/schedules.ts';
 import type { ServedAgent } from '../store/fleet/workers.ts';
-import type { StepJob } from '../store/store.ts';
 import { AccountHold } from './asking/account-hold.ts';
 import type { Shared } from './shared.ts';
 import { type JobSummary, processJob } from './step/process-job.ts';
@@ -24,7 +24,7 @@ export class AgentWorker {
     this.#agent = agent;
     this.#shared = shared;
     this.#worker = new QueueWorker(
-      store.queueName(agent.name),
+      stepsQueueName(store.namespace, agent.name),
       async (job, token) => {
         const controller = new AbortController();
         setMaxListeners(0, controller.signal); // one for each read that runs at once
@@ -77,10 +77,7 @@ export class AgentWorker {
   }
 
   async checkStalls(): Promise<void> {
-    await this.#worker
-      .getBackend()
-      .moveStalledJobsToWait()
-      .catch((error) => this.#warn(error));
+    await this.#worker.rescueStalled().catch((error) => this.#warn(error));
   }
 
   describe(): ServedAgent {

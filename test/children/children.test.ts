@@ -1,10 +1,10 @@
 import { subagent } from 'stepherd';
 import { callTool, callTools, fail, reply, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { script as lua } from '../../src/store/lua/script.ts';
 import { billOf, march, runBacklog, tickets, words } from '../backlogs/rows.ts';
 import { never } from '../loop/setup.ts';
 import { agentWith, fleetOf, gate, spyTool } from '../support/fleet.ts';
+import { finishRun } from '../support/lua.ts';
 import { until } from '../support/processes.ts';
 import { childrenOf, family, familyFleet, handOut, isParent, numbered } from './setup.ts';
 
@@ -204,7 +204,7 @@ test('a cancel ends more children than one script does, and one that is only mar
   await fleet.workers[0].close();
 
   // As when the client dies after its first script.
-  await fleet.store.run(lua('always', "finish(load(ARGV[1]), 'cancelled', 'cancelled', 'Cancelled.')"), id);
+  await finishRun(fleet.store, { id, status: 'cancelled', reason: 'cancelled', message: 'Cancelled.' });
   const marked = (await childrenOf(fleet, id)).find(({ status }) => status === 'waiting');
   await fleet.approve(marked.id, marked.pending[0].callId);
   await fleet.startWorker();

@@ -1,20 +1,23 @@
 // A parent that fails leaves its children at work, since a redrive will want their answers.
 import { say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { script } from '../../src/store/lua/script.ts';
-import { DELETE_RUN } from '../../src/store/runs/deleting.ts';
+import { flag } from '../../src/store/lua/replies.ts';
+import { finishRun, testScript } from '../support/lua.ts';
 import { until } from '../support/processes.ts';
 import { childrenOf, family, familyFleet, isParent, numbered } from './setup.ts';
 
-const FAIL = script('always', "finish(load(ARGV[1]), 'failed', 'timeout', 'Too slow.')");
-const BEGIN_DELETING = script('always', `${DELETE_RUN} return delete(load(ARGV[1]))`);
+const beginDeleting = testScript(
+  'begin-deleting',
+  "return require('lib/deleting').delete(require('lib/runs').load(args.id))",
+  { args: { id: 'text' }, reply: flag },
+);
 
 async function failedParent(children, start) {
   const fleet = await familyFleet(family(), numbered(children), () => say('Found.'), { lockMs: 1000 });
   await fleet.pause('scout');
   await start(fleet);
   const { id } = await until(async () => (await fleet.list({ agent: 'helper', reason: 'children' })).items[0]);
-  await fleet.store.run(FAIL, id);
+  await finishRun(fleet.store, { id, status: 'failed', reason: 'timeout', message: 'Too slow.' });
   return { fleet, id };
 }
 
@@ -23,7 +26,7 @@ const askedByChildren = ({ claude }) => claude.requests.filter((request) => !isP
 test('a deletion that is cut short has stopped every child, and retention finishes it', async () => {
   const { fleet, id } = await failedParent(160, (fleet) => fleet.enqueue({ agent: 'helper', goal: 'Go' }));
 
-  expect(await fleet.store.run(BEGIN_DELETING, id)).toBe(null);
+  expect(await beginDeleting(fleet.store, { id })).toBe(false);
   await fleet.resume('scout');
 
   await expect.poll(async () => (await fleet.list()).items).toEqual([]);

@@ -81,7 +81,7 @@ test('digits arrive whole over HTTP, in a goal, a row and a result', async () =>
 
 test('digits arrive whole from the goals queue, in a rejected goal and in its redrive', async () => {
   const { fleet } = await apiFleet({ workers: 0 });
-  const queue = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const queue = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => queue.close());
   await fleet.enqueue({ agent: 'unserved', id: 'used', goal: 'Another goal' });
   for (const id of ['free', 'used']) {

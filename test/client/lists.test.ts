@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { claimStep } from '../../src/store/runs/claim.ts';
 import { commitStep } from '../../src/store/runs/commit.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
+import { lockJob } from '../support/lua.ts';
 
 const idsOf = ({ items }) => items.map(({ id }) => id);
 
@@ -102,16 +103,14 @@ test.each([false, true])('a redrive (restart: %s) finishes the run and repeats n
 test('thousands of dead letters are each listed, redriven or removed once', async () => {
   const fleet = await fleetOf({ agents: [agentWith()], workers: 0 });
   const { store, deadLetters } = fleet;
-  await store.redis.set('lock', 'token');
   // Failed through the store, which is much quicker than through the model.
   const failRun = async (runId) => {
     await fleet.enqueue({ agent: 'helper', goal: 'Hi', id: runId });
-    const jobId = await store.redis.hget(store.key(`run:${runId}`), 'job');
+    const jobId = await lockJob(store, runId, 'token');
     const { claim } = await claimStep(store, {
       claimId: runId,
       runId,
       jobId,
-      lockKey: 'lock',
       token: 'token',
       model: 'm',
       backlogs: 'all',

@@ -20,7 +20,7 @@ const goalsOf = (count) =>
 
 async function setUp() {
   const fleet = await fleetOf({ agents: [agentWith()], script: [DONE], lockMs: 1000, workers: 0 });
-  const queue = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const queue = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => queue.close());
   const add = (goals) => queue.addBulk(goals.map((data) => ({ name: 'goal', data })));
   return { fleet, queue, add, drained: () => until(async () => (await fleet.status()).unclaimedGoals === 0) };

@@ -1,12 +1,13 @@
 import { callTool, say } from 'stepherd/testing';
 import { expect, test } from 'vitest';
 import { announceWorker } from '../../src/store/fleet/workers.ts';
-import { adoptGroupLimits, feedGroups } from '../../src/store/limits/groups.ts';
+import { adoptGroupLimits, balanceGroups } from '../../src/store/limits/groups.ts';
 import { claimStep } from '../../src/store/runs/claim.ts';
 import { commitStep } from '../../src/store/runs/commit.ts';
 import { expireRuns } from '../../src/store/runs/deleting.ts';
 import { dice } from '../support/dice.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
+import { lockJob } from '../support/lua.ts';
 import { until } from '../support/processes.ts';
 import { DONE, jobsLeft } from './setup.ts';
 
@@ -73,7 +74,7 @@ test.for([1, 2, 3])('no run begins past the limit or out of turn, and none is le
       [],
     );
     await adoptGroupLimits(store);
-    await feedGroups(store);
+    await balanceGroups(store);
   };
   const open = () => [...lines.a, ...lines.b, ...begun.a, ...begun.b];
   const ended = () => [...groupOf.keys()].filter((id) => !open().includes(id));
@@ -85,9 +86,9 @@ test.for([1, 2, 3])('no run begins past the limit or out of turn, and none is le
   };
   // Claiming a run that has an owner is what follows a crash.
   const claim = async (runId) => {
-    const jobId = await store.redis.hget(store.key(`run:${runId}`), 'job');
+    const jobId = await lockJob(store, runId, 't');
     if (!jobId) return;
-    const request = { claimId: `c${count++}`, runId, jobId, lockKey: store.key('lock'), token: 't', model: 'm' };
+    const request = { claimId: `c${count++}`, runId, jobId, token: 't', model: 'm' };
     const result = await claimStep(store, { ...request, backlogs: 'all' });
     const group = groupOf.get(runId);
     if (result.kind !== 'claimed') return (await fleet.get(runId)).status === 'failed' && leave(runId);
@@ -132,7 +133,6 @@ test.for([1, 2, 3])('no run begins past the limit or out of turn, and none is le
     () => oneIn(2) && deploy(pick([1, 1, 2, 3, undefined])),
   ];
 
-  await store.redis.set(store.key('lock'), 't');
   await deploy(1);
   for (let turn = 0; turn < 400; turn += 1) await pick(actions)();
   while (open().length > 0) {
@@ -143,7 +143,7 @@ test.for([1, 2, 3])('no run begins past the limit or out of turn, and none is le
     }
     expect(count, 'some run has a job').toBeGreaterThan(before);
   }
-  await expireRuns(store, 0);
+  await expireRuns(store, { retentionMs: 0 });
 
   expect(starts).toBeGreaterThan(20);
   expect((await store.redis.keys('*')).filter((key) => /:(lines?|fed|begun|resting):/.test(key))).toEqual([]);

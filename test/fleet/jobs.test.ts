@@ -1,8 +1,8 @@
 import { callTool, fail } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { script } from '../../src/store/lua/script.ts';
 import { readKeys } from '../storage/keys.mjs';
 import { agentWith, fleetOf, gate, resultsSent, spyTool } from '../support/fleet.ts';
+import { testScript } from '../support/lua.ts';
 import { until } from '../support/processes.ts';
 import { DONE, enqueue, jobsLeft } from './setup.ts';
 
@@ -28,10 +28,12 @@ test.each([
 ])('a job of priority %i and delay %i is stored as BullMQ would store it', async (priority, delay) => {
   const { store } = await fleetOf({ agents: [agentWith()], workers: 0 });
   const run = 'a/"é"';
-  const request = `requestJob({ id = ARGV[1], agent = 'ours', job = ARGV[2], priority = ARGV[3], due = tonumber(ARGV[4]), steps = 4 })`;
+  const addStep = testScript('add-step', "require('bullmq/queues').add(args.agent, args.job, { run = args.id, step = args.steps + 1 }, args.priority, args.due)", {
+    args: { id: 'text', agent: 'text', job: 'text', priority: 'number', due: 'number', steps: 'number' },
+  });
   const timestamp = Date.now();
   for (const jobId of ['first', 'second', 'first']) {
-    await store.run(script('write', request), run, jobId, priority, delay && timestamp + delay);
+    await addStep(store, { id: run, agent: 'ours', job: jobId, priority, due: delay && timestamp + delay, steps: 4 });
     await store.queue('theirs').add('step', { run, step: 5 }, { jobId, priority, delay, timestamp });
   }
 

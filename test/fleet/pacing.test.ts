@@ -94,7 +94,8 @@ test('a 429 teaches the limits too, and one with room to spare ends bursts', asy
   const fleet = await limitedFleet(undefined, { script: [once(fail(429, { headers })), DONE] });
   expect((await fleet.run('Hello')).status).toBe('completed');
   expect(
-    (await book(fleet.store, MODEL, [300, 0, 0], { uid: 'burst', rank: 0, patienceMs: 1000 })).ticket,
+    (await book(fleet.store, { model: MODEL, load: [300, 0, 0], caller: { uid: 'burst', rank: 0, patienceMs: 1000 } }))
+      .ticket,
   ).toBeUndefined();
 });
 
@@ -111,9 +112,11 @@ test('a call larger than the whole bucket gets through a stream of small ones', 
 test('room is left for a large call that waits, but not by one that outranks it', async () => {
   const { store } = await limitedFleet(undefined, { workers: 0 });
   const limits = [null, { perMinute: 6000, remaining: 3000 }, null];
-  await observe(store, MODEL, { limits, load: [1, 0, 0], refused: false });
+  await observe(store, { model: MODEL, call: { limits, load: [1, 0, 0], refused: false } });
   const goes = async (uid, rank, tokens) =>
-    Boolean((await book(store, MODEL, [1, tokens, 0], { uid, rank, patienceMs: 1000 })).ticket);
+    Boolean(
+      (await book(store, { model: MODEL, load: [1, tokens, 0], caller: { uid, rank, patienceMs: 1000 } })).ticket,
+    );
 
   expect(await goes('large row', 0, 9000)).toBe(false);
   expect(await goes('small row', 0, 10)).toBe(false);

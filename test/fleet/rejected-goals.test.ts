@@ -12,7 +12,7 @@ const HIDDEN = { account: 'hidden-account' };
 
 async function setUp(options = {}) {
   const fleet = await fleetOf({ agents: [agentWith()], script: [DONE], ...options });
-  const queue = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const queue = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => queue.close());
   const isDrained = async () => (await fleet.status()).unclaimedGoals === 0;
   return { fleet, queue, isDrained, letters: async () => (await fleet.deadLetters.list()).items };

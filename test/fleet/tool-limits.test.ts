@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ToolError } from 'stepherd';
 import { callTool, callTools } from 'stepherd/testing';
 import { expect, test } from 'vitest';
-import { takeLease } from '../../src/store/limits/tool-limits.ts';
+import { updateLease } from '../../src/store/limits/tool-limits.ts';
 import { projectOf } from '../docs/examples.ts';
 import { agentWith, fleetOf, gate, resultsSent, spyTool } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
@@ -90,7 +90,7 @@ test('a call that has timed out keeps its place until it ends, however short the
 test('a lease that nobody renews runs out', async () => {
   const tool = spyTool('look', 'read', undefined, { concurrency: 1 });
   const fleet = await fleetWith(tool);
-  expect(await takeLease(fleet.store, { id: 'of a dead worker', tool, leaseMs: 500 })).toBe('taken');
+  expect(await updateLease(fleet.store, { id: 'of a dead worker', tool, leaseMs: 500 }, 'asks')).toBe('taken');
   expect(await fleet.run('Look')).toMatchObject({ status: 'completed', toolErrors: 0 });
 });
 

@@ -9,7 +9,7 @@ import { owned } from './setup.ts';
 test('a job of the goals queue is kept until its run has reached the replica', async () => {
   const { primary, replica } = await owned(startPair());
   const fleet = await owned(connect({ redisUrl: primary.url }));
-  const queue = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const queue = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => queue.close());
   const { start } = await projectWith({ env: { REDIS_URL: primary.url, STEPHERD_PRODUCER_TOKEN: 'p'.repeat(20) } });
   const serve = start(['serve', '--port', '0']);

@@ -99,7 +99,7 @@ test("a step and a dead letter link to their run's page", async () => {
 
 test('the goals queue shows no context, even of a job whose data is not JSON', async () => {
   const fleet = await boardFleet({ workers: 0 });
-  const goals = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const goals = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => goals.close());
   await goals.pause();
   await goals.add('goal', { agent: 'helper', id: 'ticket-81', goal: 'Look it up', context: { shop: 'harbour' } });

@@ -50,7 +50,7 @@ test('many people open a run of 40 MB at once, and its pages lead through every 
 
 test('many people open the board on large goals at once', async () => {
   const fleet = await fleetOf({ agents: [agentWith()], workers: 0 });
-  const goals = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const goals = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => goals.close());
   await goals.pause();
   const payload = `{"agent":"helper","goal":[${'{},'.repeat(3e6)}{}]}`;

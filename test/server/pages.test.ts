@@ -171,7 +171,7 @@ test('a long run comes in pages, and a huge result as its start with a link to t
 
 test('a rejected goal shows its preview, never its context, and has no run to link to', async () => {
   const fleet = await boardFleet();
-  const goals = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const goals = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => goals.close());
   await goals.add('goal', { goal: 'For no agent', context: { shop: 'harbour' } });
   await expect.poll(async () => (await fleet.status()).deadLetters).toBe(1);

@@ -12,7 +12,7 @@ const PAYLOADS = [
 ];
 
 async function goalsQueueOf(fleet) {
-  const goals = new Queue(fleet.store.goalsQueueName, { connection: fleet.store.redis });
+  const goals = new Queue(fleet.store.goalsQueue().name, { connection: fleet.store.redis });
   onTestFinished(() => goals.close());
   await goals.pause();
   const add = async (payload, options) => {

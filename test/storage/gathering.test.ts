@@ -1,13 +1,15 @@
 import { connect } from 'stepherd';
 import { expect, test } from 'vitest';
-import { script } from '../../src/store/lua/script.ts';
+import { z } from 'zod';
 import { agentWith, fleetOf } from '../support/fleet.ts';
+import { testScript } from '../support/lua.ts';
 
-const ECHO = script(
-  'write',
-  `if ARGV[1] == 'refuse' then redis.call('NO-SUCH-COMMAND') elseif ARGV[1] == 'break' then return ARGV[9] .. '' end
-  if #ARGV > 0 then return ARGV end`,
-  { gathered: true },
+const echo = testScript(
+  'echo',
+  `if args.words[1] == 'refuse' then redis.call('NO-SUCH-COMMAND') end
+  if args.words[1] == 'break' then return args.words[9] .. '' end
+  if args.words[1] then return args.words end`,
+  { access: 'write', gathered: true, args: { words: 'list' }, reply: z.array(z.string()).nullable().default(null) },
 );
 
 test('calls that are made together share commands, and each gets its own result or error', async () => {
@@ -16,7 +18,9 @@ test('calls that are made together share commands, and each gets its own result 
   await store.redis.config('RESETSTAT');
 
   const results = await Promise.all(
-    [['refuse'], ['break'], ...calls].map((args) => store.run(ECHO, ...args).catch(({ code, name }) => code ?? name)),
+    [['refuse'], ['break'], ...calls].map((args) =>
+      echo(store, { words: args }).catch(({ code, name }) => code ?? name),
+    ),
   );
 
   expect(results).toEqual(['unavailable', 'ScriptFault', ...calls.map((args) => (args.length > 0 ? args : null))]);

@@ -39,7 +39,7 @@ test('a server refuses them over HTTP and from the goals queue, under a memory c
   const token = 'p'.repeat(40);
   const { start } = await projectWith({ env: { REDIS_URL: fleet.redisUrl, STEPHERD_PRODUCER_TOKEN: token } });
   const [url] = await start(['serve', '--port', '0'], { env: { NODE_OPTIONS: CAP } }).says(/http:\/\/127\.0\.0\.1:\d+/);
-  const queue = new Queue(fleet.store.goalsQueueName, {
+  const queue = new Queue(fleet.store.goalsQueue().name, {
     connection: fleet.store.redis.duplicate({ commandTimeout: 50_000, enableOfflineQueue: true }),
   });
   onTestFinished(() => queue.opts.connection.disconnect());

@@ -78,7 +78,7 @@ await until(() => any({ reason: 'budget' }));
 await backlog('may', 10, Array(6).fill('answer'), 'batch');
 await until(() => fleet.claude.batches[0]?.polls.length);
 
-await new Queue(store.goalsQueueName, { connection: store.redis }).add('goal', { agent: 'helper' });
+await new Queue(store.goalsQueue().name, { connection: store.redis }).add('goal', { agent: 'helper' });
 await until(() => fleet.deadLetters.list({ reason: 'malformed_goal' }).then(({ items }) => items[0]));
 
 await enableWebhooks(store);

@@ -119,7 +119,7 @@ test('a large family is deleted a part at a time, and cannot go on once that has
   const { id } = await fleet.run('All');
   await fleet.workers[0].close();
 
-  expect(await expireRuns(fleet.store, 0)).toBe(true);
+  expect(await expireRuns(fleet.store, { retentionMs: 0 })).toBe(true);
   expect((await fleet.tree(id)).children).toHaveLength(1);
   await expect(fleet.send(id, 'Go on.')).rejects.toMatchObject({ code: 'not_found' });
 

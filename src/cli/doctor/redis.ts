@@ -3,8 +3,9 @@ import { plural } from '../../base/figures.ts';
 import { formatBytes } from '../../base/limits.ts';
 import { connect } from '../../client/connect.ts';
 import type { FleetStatus } from '../../client/status.ts';
-import { FORMAT, readFormat } from '../../store/fleet/format.ts';
-import { readVitals, type Vitals } from '../../store/redis/server-info.ts';
+import { readFormat } from '../../store/fleet/format.ts';
+import { FORMAT } from '../../store/redis/requirements.ts';
+import { readServerInfo, type ServerInfo } from '../../store/redis/server-info.ts';
 import { makeLogger } from '../log.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { chooseRedis } from '../redis.ts';
@@ -22,7 +23,7 @@ export async function checkRedis(flags: SettingFlags, agents: string[]): Promise
   const redis = await chooseRedis(settings, false);
   try {
     const place = { redisUrl: redis.url, namespace: settings.namespace };
-    const vitals = await readVitals(place);
+    const vitals = await readServerInfo(place);
     const server = [
       checkServer(vitals, redis.name),
       checkEviction(vitals),
@@ -38,9 +39,9 @@ export async function checkRedis(flags: SettingFlags, agents: string[]): Promise
   }
 }
 
-const isTooOld = ({ redis_version = '' }: Vitals): boolean => Number.parseInt(redis_version, 10) < 7;
+const isTooOld = ({ redis_version = '' }: ServerInfo): boolean => Number.parseInt(redis_version, 10) < 7;
 
-function checkServer(vitals: Vitals, name: string): Finding {
+function checkServer(vitals: ServerInfo, name: string): Finding {
   const version = vitals.valkey_version ? `Valkey ${vitals.valkey_version}` : `version ${vitals.redis_version}`;
   const found = `Reached ${name}, ${version}`;
   if (isTooOld(vitals)) return fault('redis', `${found}, which is too old: use Redis 7 or later, or Valkey.`);
@@ -48,13 +49,13 @@ function checkServer(vitals: Vitals, name: string): Finding {
   return ok('redis', `${found}.`);
 }
 
-function checkEviction({ maxmemory_policy: policy }: Vitals): Finding {
+function checkEviction({ maxmemory_policy: policy }: ServerInfo): Finding {
   if (policy === 'noeviction') return ok('eviction', 'It never evicts keys.');
   if (!policy) return warning('eviction', 'It does not state its maxmemory-policy: see that it is "noeviction".');
   return fault('eviction', `Its maxmemory-policy is "${policy}", so it may delete runs: set it to "noeviction".`);
 }
 
-function checkPersistence(vitals: Vitals): Finding {
+function checkPersistence(vitals: ServerInfo): Finding {
   if (vitals.aof_last_write_status === 'err' || vitals.rdb_last_bgsave_status === 'err') {
     return fault(
       'persistence',
@@ -65,7 +66,7 @@ function checkPersistence(vitals: Vitals): Finding {
   return warning('persistence', 'A restart loses all since its last snapshot, if it has one: set "appendonly yes".');
 }
 
-function checkMemory(vitals: Vitals): Finding {
+function checkMemory(vitals: ServerInfo): Finding {
   const [used, most] = [Number(vitals.used_memory), Number(vitals.maxmemory)];
   if (!most) return ok('memory', `It uses ${formatBytes(used)}, and has no maxmemory.`);
   const found = `It uses ${formatBytes(used)} of ${formatBytes(most)}`;

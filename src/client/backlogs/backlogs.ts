@@ -4,7 +4,7 @@ import { EFFORTS, type Effort } from '../../agent/agent.ts';
 import { check, StepherdError } from '../../base/errors.ts';
 import { fingerprint } from '../../base/json.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { type Backlog, MODES, type Mode, type RowResult, rowRunId } from '../../run/backlog.ts';
+import { type Backlog, MODES, type Mode, type RowResult } from '../../run/backlog.ts';
 import { nameSchema } from '../../run/names.ts';
 import {
   type BacklogRecord,
@@ -13,10 +13,9 @@ import {
   type Steering,
   steerBacklog,
 } from '../../store/backlogs/record.ts';
-import { deleteBacklog, feedFirst, openRuns, readIds } from '../../store/backlogs/rows.ts';
+import { deleteBacklog, openRuns, readIds, startFirst } from '../../store/backlogs/rows.ts';
 import { slotsByAgent } from '../../store/fleet/workers.ts';
-import { redriveRun } from '../../store/runs/dead-letters.ts';
-import { cancelRun } from '../../store/runs/decisions.ts';
+import { cancelRun, redriveRun } from '../../store/runs/decisions.ts';
 import { readEndings } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
 import { type RedriveOptions, redriveSchema } from '../dead-letters.ts';
@@ -113,7 +112,7 @@ export class Backlogs {
   }: BacklogOptions & { sample?: number; signal?: AbortSignal }): Promise<Estimate> {
     const size = check(sampleSchema, sample, "The sample's size");
     const before = await readBacklog(this.#store, check(nameSchema, options.name, "The backlog's name"));
-    if (before?.state === 'running' && before.fed < before.total) {
+    if (before?.state === 'running' && before.started < before.total) {
       throw new StepherdError(
         'conflict',
         `The backlog "${before.name}" is running, and its status has a forecast already.`,
@@ -122,13 +121,10 @@ export class Backlogs {
     const { name, steering } = await this.#load(options);
     const record = await this.#read(name);
     const ids = await this.#pick(record, size);
-    const runs = await readEndings(
-      this.#store,
-      ids.map((id) => rowRunId(record, id)),
-    );
+    const runs = await readEndings(this.#store, record, ids);
     const unrun = ids.filter((_, index) => !runs[index]);
-    await feedFirst(this.#store, name, unrun);
-    await this.#steer(name, { ...steering, state: 'sampling', sample: record.fed + unrun.length });
+    await startFirst(this.#store, name, unrun);
+    await this.#steer(name, { ...steering, state: 'sampling', sample: record.started + unrun.length });
 
     const backlog = await this.wait(name, { signal });
     return { backlog, sample: await resultsOf(this.#store, record, backlog, ids) };
@@ -199,7 +195,7 @@ export class Backlogs {
     await this.resume(name);
     let count = 0;
     for await (const { runId, status } of this.rows(name)) {
-      if (status === 'failed' && (await redriveRun(this.#store, runId, redrive)) === 'redriven') count += 1;
+      if (status === 'failed' && (await redriveRun(this.#store, { runId, ...redrive })) === 'redriven') count += 1;
     }
     return { count };
   }

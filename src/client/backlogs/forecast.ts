@@ -46,8 +46,8 @@ export function describeBacklog(record: BacklogRecord, slots: number): Backlog {
   };
 }
 
-export function countRows({ counts, total, fed }: BacklogRecord): RowCounts {
-  const rows = { total, completed: 0, failed: 0, waiting: 0, underWay: 0, notStarted: total - fed };
+export function countRows({ counts, total, started }: BacklogRecord): RowCounts {
+  const rows = { total, completed: 0, failed: 0, waiting: 0, underWay: 0, notStarted: total - started };
   for (const { status, reason, count } of counts) {
     if (status === 'completed') rows.completed += count;
     else if (hasEnded({ status })) rows.failed += count;

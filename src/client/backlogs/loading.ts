@@ -23,7 +23,10 @@ export async function loadRows(store: Store, name: string, recipe: Recipe, sourc
   const [rows, order] = [new Staging(store), new Staging(store)];
   const stage = async (chunk: Checked[]): Promise<void> => {
     const fresh = existing ? await newOrChanged(store, existing, chunk) : chunk;
-    await rows.add(fresh.flatMap(({ id, json }) => [id, { text: json }]));
+    await rows.add(
+      fresh.map(({ id }) => id),
+      fresh.map(({ json }) => json),
+    );
     if (existing) await order.add(chunk.map(({ id }) => id));
   };
 
@@ -52,7 +55,7 @@ export async function loadRows(store: Store, name: string, recipe: Recipe, sourc
         ),
       );
     }
-    await reorderRows(store, name, order);
+    await reorderRows(store, { name, staged: order.id });
   } finally {
     await Promise.all([rows.discard(), order.discard()]);
   }

@@ -22,12 +22,11 @@ export async function resultsOf(
   backlog: Backlog,
   ids: string[],
 ): Promise<RowResult[]> {
-  const runIds = ids.map((id) => rowRunId(record, id));
-  const [rows, runs] = await Promise.all([readRows(store, record, ids), readEndings(store, runIds)]);
+  const [rows, runs] = await Promise.all([readRows(store, record, ids), readEndings(store, record, ids)]);
   const unrun = fateOfUnrun(backlog);
   return ids.map((id, index) => ({
     id,
-    runId: runIds[index] as string,
+    runId: rowRunId(record, id),
     cells: underColumns(rows[index] ?? {}, record.columns),
     ...(runs[index] ?? unrun),
   }));

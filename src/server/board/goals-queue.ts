@@ -3,7 +3,8 @@ import type { Job, JobJson, JobSchedulerJson, JobType, Queue } from 'bullmq';
 import { loadBullmq } from '../../base/libraries.cjs';
 import { formatBytes } from '../../base/limits.ts';
 import { runIdSchema } from '../../run/names.ts';
-import { type QueuedGoal, readQueuedGoal } from '../../store/queued-goals.ts';
+import { type QueuedGoal, readQueuedGoal } from '../../store/bullmq/goals-queue.ts';
+import { goalsQueueName } from '../../store/bullmq/queues.ts';
 import { NO_PREVIEW, previewOfGoal } from '../../store/runs/previews.ts';
 import type { Store } from '../../store/store.ts';
 import { runPath } from '../pages/paths.ts';
@@ -17,7 +18,7 @@ export class GoalsQueue extends ViewedQueue {
   constructor(store: Store) {
     super(
       store,
-      store.goalsQueueName,
+      goalsQueueName(store.namespace),
       {
         description: 'Goals from BullMQ producers. Each becomes a run, or else a dead letter.',
         externalJobUrl: ({ data }) => ({
@@ -65,7 +66,7 @@ function guardedGoals(store: Store): typeof Queue<unknown> {
 }
 
 function describeGoal({ payload, bytes }: QueuedGoal): string {
-  if (payload === null)
+  if (payload === undefined)
     return JSON.stringify({ note: `The data is ${formatBytes(bytes)}, which is too much to show here.` });
   const preview = previewOfGoal(payload);
   if (preview !== NO_PREVIEW) return preview;

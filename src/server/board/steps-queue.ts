@@ -1,6 +1,7 @@
 import type { JobStatus, QueueJobJson } from '@bull-board/api/typings/app';
 import type { AgentStatus } from '../../client/status.ts';
-import type { StepJob, Store } from '../../store/store.ts';
+import { type StepJob, stepsQueueName } from '../../store/bullmq/queues.ts';
+import type { Store } from '../../store/store.ts';
 import type { JobSummary } from '../../worker/step/process-job.ts';
 import { runPath } from '../pages/paths.ts';
 import { ViewedQueue } from './viewed-queue.ts';
@@ -12,7 +13,7 @@ export class StepsQueue extends ViewedQueue {
   readonly #agent: string;
 
   constructor(store: Store, agent: string) {
-    super(store, store.queueName(agent), {
+    super(store, stepsQueueName(store.namespace, agent), {
       externalJobUrl: ({ data }) => ({ displayText: 'Run', href: runPath(data.run) }),
     });
     this.#agent = agent;

@@ -2,7 +2,8 @@
 
 import { StepherdError } from '../../base/errors.ts';
 import type { Fleet } from '../../client/fleet.ts';
-import { type DeadLetterFilter, oldestDeadLetters, redriveRun } from '../../store/runs/dead-letters.ts';
+import { type DeadLetterFilter, oldestDeadLetters } from '../../store/runs/dead-letters.ts';
+import { redriveRun } from '../../store/runs/decisions.ts';
 
 const AT_ONCE = 200;
 
@@ -35,7 +36,7 @@ export async function redriveRows(fleet: Fleet, backlog: string, failedBy: strin
     if (!run || Date.parse(run.updatedAt) > Date.parse(failedBy)) continue;
     // A form that has nothing left to redrive must not undo a pause.
     if (count === 0) await fleet.backlogs.resume(backlog);
-    if ((await redriveRun(fleet.store, runId, { bulk: true })) === 'redriven') count += 1;
+    if ((await redriveRun(fleet.store, { runId, bulk: true })) === 'redriven') count += 1;
   }
   return count;
 }

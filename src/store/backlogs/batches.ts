@@ -1,22 +1,14 @@
-/**
- * Model calls on their way through a Message Batch. A request is known by the id of its reservation.
- *
- *   requests:<name>  hash  request → its body, until its batch has been created
- *   pool:<name>      list  requests that are in no batch yet
- *   batches:<name>   hash  our id → a batch that has not been collected
- *   members:<id>     list  its requests
- *   batch-ids        zset  the API's ids of recent batches whose owner is certain, so that none is taken for one that was lost
- */
+/** Model calls on their way through a Message Batch. A request is known by the id of its reservation. */
 
 import { stringify } from '../../base/json.ts';
 import type { Answer } from '../../loop/model.ts';
-import { encodeSettlement, SETTLE_CALL, type Settlement } from '../limits/caps.ts';
+import { costOf, type Settlement } from '../limits/caps.ts';
+import { table } from '../lua/call.ts';
+import { flag } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
-import { PIECE_BYTES } from '../machine/texts.ts';
-import { resolveEach, runWithTexts } from '../redis/large-texts.ts';
+import { PIECE_BYTES, resolveEach } from '../redis/large-texts.ts';
 import { readInPages } from '../redis/read-in-pages.ts';
-import type { Claim, Frozen } from '../runs/claim.ts';
-import { Fenced } from '../runs/commit.ts';
+import { type Claim, FENCED, type Frozen, frozenFields, under } from '../runs/fence.ts';
 import type { Store } from '../store.ts';
 
 export interface OpenBatch {
@@ -33,106 +25,43 @@ export interface OpenBatch {
 
 export interface PooledRequest {
   id: string;
-  backlog: string;
   body: Buffer;
   maxTokens: number;
   frozen: Frozen;
 }
 
-const DROP_BODY = /* lua */ `
-  local function dropBody(name, request)
-    redis.call('HDEL', P .. 'requests:' .. name, request)
-    dropTexts('request:' .. request)
-  end`;
+const pool = script('batches/pool', { args: { ...FENCED, id: 'text', fields: 'fields', body: 'large' } });
+const gather = script('batches/gather', {
+  args: { name: 'text', id: 'text', count: 'number', bytes: 'number' },
+  reply: flag,
+});
+const advance = script('batches/advance', {
+  args: { name: 'text', operation: 'operation', from: table<OpenBatch>(), to: table<Partial<OpenBatch>>() },
+  reply: flag,
+});
+const deliverSome = script('batches/deliver', {
+  args: { name: 'text', deliveries: table<object[]>(), answers: 'list' },
+});
 
-const POOL = script(
-  'always',
-  /* lua */ `
-  local id, claim, request, name, body, tokens, frozen, model = unpack(ARGV)
-  local run = load(id)
-  if not run or run.owner ~= claim then return 0 end
-  if redis.call('HGET', run.key, 'request') == request then return 1 end
-  keepText('request:' .. request, body)
-  -- The reservation now belongs to the batch, and the reply will be bound to this prompt whatever is deployed.
-  redis.call('HDEL', run.key, 'reservation', 'answer')
-  redis.call('HSET', run.key, 'request', request, 'asked', tokens, 'frozen', frozen, 'model', model, 'row:batched', 1)
-  redis.call('HSET', P .. 'requests:' .. name, request, body)
-  redis.call('RPUSH', P .. 'pool:' .. name, request)
-  if redis.call('SISMEMBER', P .. 'tended', name) == 0 then tend(name) end
-  return 1`,
-);
+/** Only once the batch is recorded as its owner's: from then on, no search finds it. */
+export const knowBatch = script('batches/know', { args: { apiId: 'text' } });
 
-export async function poolRequest(store: Store, claim: Claim, request: PooledRequest): Promise<void> {
-  const { model, ...frozen } = request.frozen;
-  const fields = [
-    request.id,
-    request.backlog,
-    { text: request.body },
-    request.maxTokens,
-    JSON.stringify(frozen),
-    model,
-  ];
-  if (!(await runWithTexts(store, POOL, claim.runId, claim.id, ...fields))) throw new Fenced();
+export const dropBodies = script('batches/drop-bodies', { args: { name: 'text', requests: 'list' } });
+
+export function poolRequest(store: Store, claim: Claim, { id, body, maxTokens, frozen }: PooledRequest): Promise<void> {
+  return pool(store, { ...under(claim), id, body, fields: { asked: maxTokens, ...frozenFields(frozen) } });
 }
-
-const GATHER = script(
-  'always',
-  /* lua */ `${DROP_BODY}
-  local name, id, mostCount, mostBytes = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
-  local function bytesOf(request)
-    local reference = redis.call('SRANDMEMBER', P .. 'texts:request:' .. request)
-    return reference and referencedBytes(reference) or redis.call('HSTRLEN', P .. 'requests:' .. name, request)
-  end
-
-  local stored = redis.call('HGET', P .. 'batches:' .. name, id)
-  local batch = stored and cjson.decode(stored) or { id = id, state = 'gathering', at = now(), count = 0, bytes = 0 }
-  local more = batch.state == 'gathering'
-  for _ = 1, 1000 do
-    local request = more and redis.call('LINDEX', P .. 'pool:' .. name, 0)
-    local bytes = request and bytesOf(request) + 100
-    more = request and (batch.count == 0 or (batch.count < mostCount and batch.bytes + bytes <= mostBytes))
-    if not more then break end
-
-    redis.call('LPOP', P .. 'pool:' .. name)
-    local reservation = redis.call('HGET', P .. 'reservations', request)
-    if reservation and redis.call('HGET', P .. 'run:' .. cjson.decode(reservation).run, 'request') == request then
-      redis.call('RPUSH', P .. 'members:' .. id, request)
-      batch.count, batch.bytes = batch.count + 1, batch.bytes + bytes
-    else -- its run has been cancelled
-      settle(request, 0, 0)
-      dropBody(name, request)
-    end
-  end
-  if batch.count > 0 then redis.call('HSET', P .. 'batches:' .. name, id, cjson.encode(batch)) end
-  return more and 1 or 0`,
-);
 
 /** Moves pooled requests into a new batch, until the pool is empty or the batch is full. */
 export async function gatherBatch(store: Store, name: string, most: { count: number; bytes: number }): Promise<void> {
   const id = crypto.randomUUID();
-  while (await store.run(GATHER, name, id, most.count, most.bytes));
+  while (await gather(store, { name, id, ...most }));
 }
 
 export async function openBatches(store: Store, name: string): Promise<OpenBatch[]> {
   const stored = await store.send((redis) => redis.hvals(store.key(`batches:${name}`)));
   return stored.map((json): OpenBatch => JSON.parse(json)).sort((a, b) => a.at - b.at);
 }
-
-const ADVANCE = script(
-  'always',
-  /* lua */ `
-  local name, id, from, count, to, found, operation = unpack(ARGV)
-  if isResent(operation) then return 1 end
-  local stored = redis.call('HGET', P .. 'batches:' .. name, id)
-  local batch = stored and cjson.decode(stored)
-  if not batch or batch.state ~= from or batch.count ~= tonumber(count) then return 0 end
-  if to == 'sent' then redis.call('HINCRBY', P .. 'backlog:' .. name, 'batchesSent', 1) end
-  for field, value in pairs(cjson.decode(found)) do batch[field] = value end
-  remember(operation)
-  batch.state, batch.at = to, now()
-  redis.call('HSET', P .. 'batches:' .. name, id, cjson.encode(batch))
-  return 1`,
-);
 
 /** False if someone else has moved the batch on, so that two stewards never both create it. */
 export async function advanceBatch(
@@ -142,32 +71,7 @@ export async function advanceBatch(
   to: OpenBatch['state'],
   found: Pick<OpenBatch, 'apiId' | 'guessed'> = {},
 ): Promise<boolean> {
-  return (
-    (await store.run(
-      ADVANCE,
-      name,
-      batch.id,
-      batch.state,
-      batch.count,
-      to,
-      JSON.stringify(found),
-      crypto.randomUUID(),
-    )) === 1
-  );
-}
-
-const KNOW = script(
-  'always',
-  /* lua */ `
-  local KEPT_MS = 30 * 24 * 3600 * 1000
-  redis.call('ZADD', P .. 'batch-ids', now(), ARGV[1])
-  redis.call('ZREMRANGEBYSCORE', P .. 'batch-ids', '-inf', now() - KEPT_MS)
-  redis.call('PEXPIRE', P .. 'batch-ids', KEPT_MS)`,
-);
-
-/** Only once the batch is recorded as its owner's: from then on, no search finds it. */
-export async function knowBatch(store: Store, apiId: string): Promise<void> {
-  await store.run(KNOW, apiId);
+  return advance(store, { name, from: batch, to: { state: to, ...found } });
 }
 
 export async function isKnownBatch(store: Store, apiId: string): Promise<boolean> {
@@ -191,28 +95,6 @@ export async function readBodies(store: Store, name: string, ids: string[]): Pro
   return ids.map((id, index) => [id, bodies[index] ?? Buffer.alloc(0)]);
 }
 
-const DROP_BODIES = script('always', /* lua */ `${DROP_BODY} for i = 2, #ARGV do dropBody(ARGV[1], ARGV[i]) end`);
-
-export async function dropBodies(store: Store, name: string, ids: string[]): Promise<void> {
-  await store.run(DROP_BODIES, name, ...ids);
-}
-
-const DELIVER = script(
-  'always',
-  /* lua */ `${SETTLE_CALL}${DROP_BODY}
-  for i = 2, #ARGV, 3 do
-    local request, settlement, answer = ARGV[i], ARGV[i + 1], ARGV[i + 2]
-    dropBody(ARGV[1], request)
-    if settlement == '' then chargeToRun(request) end
-    local reservation = settlement == '' and settle(request, 0, math.huge) or settlement ~= '' and settleCall(request, settlement)
-    local run = reservation and load(reservation.run)
-    if run and redis.call('HGET', run.key, 'request') == request then
-      redis.call('HSET', run.key, 'answer', answer)
-      wake(run)
-    end
-  end`,
-);
-
 export interface Delivery {
   request: string;
   /** Without one, the call counts as lost, at its worst case, for its run's limit too. */
@@ -222,15 +104,16 @@ export interface Delivery {
 
 /** Settles each request, and wakes its run if that still waits for it. One that is already settled is passed over. */
 export async function deliver(store: Store, name: string, deliveries: Delivery[]): Promise<void> {
-  const fields: string[] = [];
+  const lot = { name, deliveries: [] as object[], answers: [] as string[] };
   let chars = 0;
   for (const [index, { request, settlement, answer }] of deliveries.entries()) {
     const json = stringify(answer);
-    fields.push(request, settlement ? encodeSettlement(settlement) : '', json);
+    lot.deliveries.push({ request, cost: settlement && costOf(settlement) });
+    lot.answers.push(json);
     chars += json.length;
     if (chars < PIECE_BYTES && index < deliveries.length - 1) continue;
-    await store.run(DELIVER, name, ...fields.splice(0));
-    chars = 0;
+    await deliverSome(store, lot);
+    [lot.deliveries, lot.answers, chars] = [[], [], 0];
   }
 }
 

@@ -1,21 +1,13 @@
-/**
- * A backlog's own record. Its rows are stored as they came, and become runs only a window at a time.
- *
- *   backlog:<name>   hash  its settings, its state, and counts that the machine keeps as its runs change
- *   rows:<name>      hash  row id → cells
- *   order:<name>     list  row ids, as in the file
- *   unfed:<name>     list  row ids that may have no run yet
- *   open:<name>      set   its runs that have not ended
- *   purged:<name>    hash  row id → how its run had ended, for a row that was purged
- *   backlogs         zset  names by age
- *   tended           set   names that may need a steward
- */
+/** A backlog's own record. Its rows are stored as they came, and become runs only a window at a time. */
+import { z } from 'zod';
 import type { Effort } from '../../agent/agent.ts';
 import type { JsonObject } from '../../base/json.ts';
 import type { Mode } from '../../run/backlog.ts';
 import type { Status } from '../../run/run.ts';
-import { toNano, toUsd, unpark } from '../limits/caps.ts';
-import { pairs, script } from '../lua/script.ts';
+import { spendingOf, toNano, toUsd, unpark } from '../limits/caps.ts';
+import { replySizeOf } from '../limits/reply-sizes.ts';
+import { count, flag, hash, record } from '../lua/replies.ts';
+import { script } from '../lua/script.ts';
 import type { Store } from '../store.ts';
 
 /** What makes a row a goal. It never changes. */
@@ -39,14 +31,15 @@ export interface BacklogRecord {
   reason?: string;
   message?: string;
   remark?: string;
-  /** While sampling, how many rows are to have been fed. */
+  /** While sampling, how many rows are to have been started. */
   sample: number;
   /** The first rows have run, so the rest may follow in the backlog's own mode. */
   tried: boolean;
   /** The steward has found that what is left of the cap is not worth a row. */
   short: boolean;
   total: number;
-  fed: number;
+  /** How many rows have been given a run. */
+  started: number;
   counts: { status: Status; reason: string; count: number }[];
   cap: { maxUsd: number; spentUsd: number; lostUsd: number; reservedUsd: number };
   /** How often a row has ended, which a redriven one does again. */
@@ -68,25 +61,26 @@ export interface BacklogRecord {
   now: number;
 }
 
-export const backlogScope = (name: string): string => `backlog:${name}`;
+const read = script('backlogs/read', {
+  access: 'read',
+  args: { name: 'text' },
+  reply: record({ own: hash, cap: hash, replies: hash, batchesOpen: count, pooled: count, now: count }),
+});
+const create = script('backlogs/create', { access: 'write', args: { name: 'text', uid: 'text', recipe: 'text' } });
+const steered = z.enum(['steered', 'cancelled', 'loading']).optional();
+const steer = script('backlogs/steer', {
+  args: { name: 'text', state: 'text', choice: 'text?', limit: 'text?', fields: 'fields' },
+  reply: steered,
+});
+const note = script('backlogs/note', { args: { name: 'text', uid: 'text', resumedAt: 'text?', findings: 'fields' } });
 
-const READ = script(
-  'read',
-  /* lua */ `
-  local name = ARGV[1]
-  return { redis.call('HGETALL', P .. 'backlog:' .. name), redis.call('HGETALL', P .. 'cap:backlog:' .. name),
-    redis.call('HGETALL', P .. 'replies:backlog:' .. name), redis.call('HLEN', P .. 'batches:' .. name),
-    redis.call('LLEN', P .. 'pool:' .. name), now() }`,
-);
+/** Takes the backlog off the stewards' list if there is nothing to do for it, and says whether it did. */
+export const restIfIdle = script('backlogs/rest', { args: { name: 'text' }, reply: flag });
 
 export async function readBacklog(store: Store, name: string): Promise<BacklogRecord | undefined> {
-  const answer = await store.run<[string[], string[], string[], number, number, number]>(READ, name);
-  const [own, cap, replies] = answer.slice(0, 3).map((flat) => Object.fromEntries(pairs(flat as string[]))) as [
-    Fields,
-    Fields,
-    Fields,
-  ];
+  const { own, cap, replies, ...moment } = await read(store, { name });
   if (!own.recipe) return undefined;
+  const size = replySizeOf(replies);
   const count = (field: string): number => Number(own[field] ?? 0);
   return {
     name,
@@ -104,16 +98,11 @@ export async function readBacklog(store: Store, name: string): Promise<BacklogRe
     tried: own.tried === '1',
     short: own.short === '1',
     total: count('total'),
-    fed: count('fed'),
+    started: count('fed'),
     counts: Object.keys(own)
       .filter((field) => field.startsWith('runs|'))
       .map((field) => ({ status: field.split('|')[1], reason: field.split('|')[2], count: count(field) })),
-    cap: {
-      maxUsd: toUsd(cap.limit),
-      spentUsd: toUsd(cap.spent),
-      lostUsd: toUsd(cap.lost),
-      reservedUsd: toUsd(cap.reserved),
-    },
+    cap: { maxUsd: toUsd(cap.limit), ...spendingOf(cap) },
     endings: count('ended'),
     endedUsd: toUsd(own.endedSpent),
     live: {
@@ -127,38 +116,24 @@ export async function readBacklog(store: Store, name: string): Promise<BacklogRe
     },
     batch: { rows: count('batch:rows'), usd: toUsd(own['batch:spent']) },
     reservationUsd:
-      replies.size && replies.input
-        ? toUsd(Number(replies.input) + Number(replies.size) * Number(replies.perToken ?? 0))
+      size && replies.input
+        ? toUsd(Number(replies.input) + size.usualTokens * Number(replies.perToken ?? 0))
         : undefined,
     batchesSent: count('batchesSent'),
-    batchesOpen: answer[3],
-    pooled: answer[4],
+    ...moment,
     finishBy: count('finishBy') || undefined,
     resumed: { at: count('resumedAt'), ended: count('endedBefore') },
     createdAt: count('created'),
-    now: answer[5],
   };
 }
-
-type Fields = Record<string, string | undefined>;
 
 export function listBacklogNames(store: Store): Promise<string[]> {
   return store.send((redis) => redis.zrange(store.key('backlogs'), '0', '-1', 'REV'));
 }
 
-const CREATE = script(
-  'write',
-  /* lua */ `
-  local name, uid, recipe = unpack(ARGV)
-  local key = P .. 'backlog:' .. name
-  if redis.call('HEXISTS', key, 'recipe') == 1 then return end
-  redis.call('HSET', key, 'uid', uid, 'recipe', recipe, 'state', 'loading', 'created', now())
-  redis.call('ZADD', P .. 'backlogs', now(), name)`,
-);
-
 /** Does nothing if there is one of that name. */
 export async function createBacklog(store: Store, name: string, recipe: Recipe): Promise<void> {
-  await store.run(CREATE, name, crypto.randomUUID().slice(0, 6), JSON.stringify(recipe));
+  await create(store, { name, uid: crypto.randomUUID().slice(0, 6), recipe: JSON.stringify(recipe) });
 }
 
 export interface Steering {
@@ -172,62 +147,15 @@ export interface Steering {
   files?: Record<string, string>;
 }
 
-const STEER = script(
-  'always',
-  /* lua */ `
-  local name, to = ARGV[1], cjson.decode(ARGV[2])
-  local key = P .. 'backlog:' .. name
-  local state, choice, ended = unpack(redis.call('HMGET', key, 'state', 'choice', 'ended'))
-  if not state or state == 'cancelled' then return state end
-  -- Only whoever has taken in all its rows gives a choice.
-  if state == 'loading' and not to.choice and to.state ~= 'cancelled' then return state end
-
-  if to.choice and choice and choice ~= to.choice then
-    -- What was learnt of one model says nothing of another.
-    for _, field in ipairs(redis.call('HKEYS', key)) do
-      if string.match(field, '^live:') or string.match(field, '^batch:') then redis.call('HDEL', key, field) end
-    end
-    redis.call('HDEL', key, 'tried')
-    redis.call('DEL', P .. 'replies:backlog:' .. name)
-  end
-  for _, field in ipairs({ 'choice', 'mode', 'finishBy', 'sample', 'files' }) do
-    if to[field] then redis.call('HSET', key, field, to[field]) end
-  end
-  if to.limit then redis.call('HSET', P .. 'cap:backlog:' .. name, 'limit', to.limit) end
-  redis.call('HDEL', key, 'reason', 'message', 'short', 'spellFailed', 'spellEnded')
-  redis.call('HSET', key, 'state', to.state, 'resumedAt', now(), 'endedBefore', ended or 0)
-  -- Here, and not by the caller, who might die: the sweeper finishes waking them.
-  if to.state == 'running' or to.state == 'sampling' or to.state == 'cancelled' then beginWaking('backlog:' .. name) end
-  tend(name)
-  return 'steered'`,
-);
-
-type Steered = 'steered' | 'cancelled' | 'loading' | null;
-
 /** Nothing brings a cancelled backlog back. */
-export async function steerBacklog(
-  store: Store,
-  name: string,
-  { maxUsd, choice, files, ...to }: Steering,
-): Promise<Steered> {
-  const steering = {
-    ...to,
-    limit: maxUsd && toNano(maxUsd),
-    choice: choice && JSON.stringify(choice),
-    files: files && JSON.stringify(files),
-  };
-  const outcome = await store.run<Steered>(STEER, name, JSON.stringify(steering));
+export async function steerBacklog(store: Store, name: string, steering: Steering): Promise<z.output<typeof steered>> {
+  const { state, maxUsd, mode, finishBy, sample } = steering;
+  const [choice, files] = [steering.choice, steering.files].map((value) => value && JSON.stringify(value));
+  const limit = maxUsd ? String(toNano(maxUsd)) : undefined;
+  const outcome = await steer(store, { name, state, choice, limit, fields: { choice, files, mode, finishBy, sample } });
   await unpark(store);
   return outcome;
 }
-
-const NOTE = script(
-  'always',
-  /* lua */ `
-  local key = P .. 'backlog:' .. ARGV[1]
-  local uid, resumedAt, state = unpack(redis.call('HMGET', key, 'uid', 'resumedAt', 'state'))
-  if uid == ARGV[2] and (ARGV[3] == '' or resumedAt == ARGV[3]) then redis.call('HSET', key, unpack(ARGV, 4)) end`,
-);
 
 type Findings = Partial<
   Record<'tried' | 'short' | 'mode' | 'remark' | 'state' | 'reason' | 'message' | 'columns', string | number>
@@ -240,32 +168,9 @@ export async function noteFindings(
   findings: Findings,
   { always = false } = {},
 ): Promise<void> {
-  await store.run(
-    NOTE,
-    backlog.name,
-    backlog.uid,
-    always ? '' : backlog.resumed.at,
-    ...Object.entries(findings).flat(),
-  );
+  await note(store, { ...backlog, resumedAt: always ? undefined : String(backlog.resumed.at), findings });
 }
 
-export function tendedBacklogs(store: Store): Promise<string[]> {
+export function backlogsWithWork(store: Store): Promise<string[]> {
   return store.send((redis) => redis.smembers(store.key('tended')));
-}
-
-const REST = script(
-  'always',
-  /* lua */ `
-  local name = ARGV[1]
-  local state, fed, total = unpack(redis.call('HMGET', P .. 'backlog:' .. name, 'state', 'fed', 'total'))
-  local hasRows = (tonumber(fed) or 0) < (tonumber(total) or 0) or redis.call('EXISTS', P .. 'open:' .. name) == 1
-  if state == 'sampling' or (state == 'running' and hasRows) then return 0 end
-  if redis.call('EXISTS', P .. 'pool:' .. name, P .. 'batches:' .. name) > 0 then return 0 end
-  redis.call('SREM', P .. 'tended', name)
-  return 1`,
-);
-
-/** Takes the backlog off the stewards' list if there is nothing to do for it, and says whether it did. */
-export async function restIfIdle(store: Store, name: string): Promise<boolean> {
-  return (await store.run(REST, name)) === 1;
 }

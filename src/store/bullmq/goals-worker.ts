@@ -3,6 +3,7 @@ import type { Store } from '../store.ts';
 import { INTAKE_TOKEN, JOB_LOCK_MS, lookAhead } from './goals-queue.ts';
 import { repeatStrategy } from './next-tick.ts';
 import { QueueWorker } from './queue-worker.ts';
+import { goalsQueueName } from './queues.ts';
 
 /**
  * BullMQ's part in the intake: delays, priorities, schedulers and the waiting for jobs. It is driven by hand, and checks
@@ -12,7 +13,11 @@ export class GoalsWorker extends QueueWorker<unknown, void> {
   readonly #store: Store;
 
   constructor(store: Store) {
-    super(store.goalsQueueName, undefined, { store, lockDuration: JOB_LOCK_MS, settings: { repeatStrategy } });
+    super(goalsQueueName(store.namespace), undefined, {
+      store,
+      lockDuration: JOB_LOCK_MS,
+      settings: { repeatStrategy },
+    });
     this.#store = store;
   }
 

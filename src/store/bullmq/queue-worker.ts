@@ -23,6 +23,11 @@ export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result>
     this.#outage = store.outage;
   }
 
+  /** Puts back the jobs whose locks have run out. BullMQ would poll for those by itself, for each queue. */
+  async rescueStalled(): Promise<void> {
+    await this.getBackend().moveStalledJobsToWait();
+  }
+
   /** BullMQ frees its lock timer and blocking connection only once Redis answers, and both keep a process alive. */
   abandon(): void {
     const backend = this.getBackend();

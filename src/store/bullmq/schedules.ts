@@ -1,10 +1,8 @@
-/**
- * Agents' schedules, as BullMQ job schedulers on the goals queue. Producers may have schedulers of their own there.
- *
- *   last-ticks   hash  by schedule: when its latest tick was taken, and that tick's run
- */
+/** Agents' schedules, as BullMQ job schedulers on the goals queue. Producers may have schedulers of their own there. */
+import { z } from 'zod';
 import type { Schedule } from '../../agent/schedule.ts';
 import { fingerprint, type Json } from '../../base/json.ts';
+import { count, flag, maybeText, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import type { Store } from '../store.ts';
 
@@ -49,44 +47,22 @@ export async function removeSchedule(store: Store, id: string): Promise<void> {
   await store.send((redis) => redis.hdel(store.key('last-ticks'), id));
 }
 
-// BullMQ's own listing would also fetch every goal and context.
-const LIST = script(
-  'read',
-  /* lua */ `
-  local all, rows = redis.call('ZRANGE', ARGV[1], 0, -1, 'WITHSCORES'), {}
-  for i = 1, #all, 2 do
-    local key = ARGV[1] .. ':' .. all[i]
-    rows[#rows + 1] = { all[i], all[i + 1], redis.call('EXISTS', key .. ':' .. all[i + 1]), unpack(redis.call('HMGET', key, 'pattern', 'tz')) }
-  end
-  return rows`,
-);
+const list = script('bullmq/list-schedules', {
+  access: 'read',
+  reply: z.array(record({ id: z.string(), nextMs: count, hasJob: flag, pattern: maybeText, tz: maybeText })),
+});
 
 /** Soonest first. */
 export async function listSchedules(store: Store): Promise<InstalledSchedule[]> {
-  const rows = await store.run<[string, string, number, string, string][]>(LIST, `bull:${store.goalsQueueName}:repeat`);
-  return rows.flatMap(([id, nextMs, jobs, cron, timeZone]) => {
+  return (await list(store)).flatMap(({ id, nextMs, hasJob, pattern: cron = '', tz: timeZone = 'UTC' }) => {
     const agent = ID.exec(id)?.[1];
-    return agent
-      ? { id, agent, cron, timeZone, nextAt: new Date(Number(nextMs)).toISOString(), hasJob: jobs === 1 }
-      : [];
+    return agent ? { id, agent, cron, timeZone, nextAt: new Date(nextMs).toISOString(), hasJob } : [];
   });
 }
 
-const TAKE_TICK = script(
-  'write',
-  /* lua */ `
-  local schedule, id, dueAt, takenAt = unpack(ARGV)
-  local lastAt, last = string.match(redis.call('HGET', P .. 'last-ticks', schedule) or '', '^(%d+) (.+)')
-  if last == id then return 'taken' end
-  if last and tonumber(dueAt) <= tonumber(lastAt) then return 'made_up' end
-  local run = last and load(last)
-  if run and run.status == 'queued' and run.steps == 0 then return 'piling_up' end
-  redis.call('HSET', P .. 'last-ticks', schedule, takenAt .. ' ' .. id)
-  return 'taken'`,
-);
-
 /** A tick's run makes up for all that were due when it was taken, and none is taken until that run has begun. */
-export function takeTick(store: Store, tick: Tick, runId: string): Promise<'taken' | 'made_up' | 'piling_up'> {
-  // Ticks come due by the workers' clocks, not by Redis's.
-  return store.run(TAKE_TICK, tick.schedule, runId, tick.atMs, Date.now());
-}
+export const takeTick = script('bullmq/take-tick', {
+  access: 'write',
+  args: { schedule: 'text', runId: 'text', dueAt: 'number', takenAt: 'text' },
+  reply: z.enum(['taken', 'made_up', 'piling_up']),
+});

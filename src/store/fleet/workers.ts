@@ -1,5 +1,7 @@
 /** Which workers are alive, what they serve, and the prompts that they have. */
+import { z } from 'zod';
 import type { Prompt } from '../../agent/agent.ts';
+import { jsonOf } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import type { Store } from '../store.ts';
 
@@ -29,61 +31,40 @@ export interface ServedAgent {
   schedules?: string[];
 }
 
-const BEAT = script(
-  'always',
-  /* lua */ `
-  local id, info, ttl, dailyUsd = unpack(ARGV, 1, 4)
-  redis.call('HSET', P .. 'workers', id, string.format('%d', now() + ttl) .. ' ' .. info)
-  local lacksPrompts = false
-  for i = 5, #ARGV, 2 do
-    if ARGV[i + 1] ~= '' then redis.call('HSETNX', P .. 'prompts', ARGV[i], ARGV[i + 1])
-    elseif redis.call('HEXISTS', P .. 'prompts', ARGV[i]) == 0 then lacksPrompts = true end
-    redis.call('ZADD', P .. 'prompts-served', 'GT', now() + ttl, ARGV[i])
-  end
-  if lacksPrompts then return 'lacks_prompts' end
+const workers = z.array(jsonOf<WorkerInfo>());
+const live = script('fleet/live-workers', { access: 'read', reply: workers });
+const beat = script('fleet/beat', {
+  args: { id: 'text', info: 'text', ttlMs: 'number', versions: 'list', prompts: 'list' },
+  reply: workers.optional(),
+});
 
-  local lowest, workers = dailyUsd, redis.call('HGETALL', P .. 'workers')
-  for i = 1, #workers, 2 do
-    local usd = string.match(workers[i + 1], '"dailyUsd":([^,}]+)}$')
-    if tonumber(string.match(workers[i + 1], '^%d+')) <= now() then redis.call('HDEL', P .. 'workers', workers[i])
-    elseif usd and tonumber(usd) < (tonumber(lowest) or math.huge) then lowest = usd end
-  end
-  return lowest`,
-);
+/** Deletes one prompt that no worker has had for `retentionMs`. If a kept run may use it, it gets as long again. */
+export const expirePrompt = script('fleet/expire-prompt', { args: { retentionMs: 'number' } });
 
-/** Also forgets dead workers, and gives the lowest daily cap of the live ones, which binds them all. */
+/** Also forgets dead workers, and gives the live ones. The prompts' texts are sent only if Redis lacks any. */
 export async function announceWorker(
   store: Store,
   worker: WorkerInfo,
   ttlMs: number,
   prompts: Prompt[],
-): Promise<number | undefined> {
-  const { dailyUsd, ...rest } = worker;
-  const info = JSON.stringify({ ...rest, dailyUsd }); // last, where the script looks for it
-  const beat = (textOf: (prompt: Prompt) => string): Promise<string> =>
-    store.run(BEAT, worker.id, info, ttlMs, dailyUsd ?? '', ...prompts.flatMap((one) => [one.version, textOf(one)]));
-  const answer = await beat(() => '');
-  return Number(answer === 'lacks_prompts' ? await beat(JSON.stringify) : answer) || undefined;
+): Promise<WorkerInfo[]> {
+  const news = { id: worker.id, info: JSON.stringify(worker), ttlMs, versions: prompts.map(({ version }) => version) };
+  const send = (texts: string[]): Promise<WorkerInfo[] | undefined> => beat(store, { ...news, prompts: texts });
+  return (await send([])) ?? (await send(prompts.map((prompt) => JSON.stringify(prompt)))) ?? [];
+}
+
+/** The lowest daily cap of the live workers binds them all. */
+export function lowestDailyUsd(live: WorkerInfo[]): number | undefined {
+  const caps = live.flatMap(({ dailyUsd }) => dailyUsd ?? []);
+  return caps.length > 0 ? Math.min(...caps) : undefined;
 }
 
 export async function retireWorker(store: Store, id: string): Promise<void> {
   await store.send((redis) => redis.hdel(store.key('workers'), id));
 }
 
-const WORKERS = script(
-  'read',
-  /* lua */ `
-  local live = {}
-  for _, entry in ipairs(redis.call('HVALS', P .. 'workers')) do
-    local expires, info = string.match(entry, '^(%d+) (.*)$')
-    if tonumber(expires) > now() then live[#live + 1] = info end
-  end
-  return live`,
-);
-
 export async function liveWorkers(store: Store): Promise<WorkerInfo[]> {
-  const workers = (await store.run<string[]>(WORKERS)).map((info): WorkerInfo => JSON.parse(info));
-  return workers.sort((a, b) => Date.parse(a.startedAt) - Date.parse(b.startedAt));
+  return (await live(store)).sort((a, b) => Date.parse(a.startedAt) - Date.parse(b.startedAt));
 }
 
 /** How many of each agent's steps the fleet can work on at once. */

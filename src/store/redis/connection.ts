@@ -9,7 +9,7 @@ export type Role = 'client' | 'worker';
 
 const CONNECT_MS = 4000;
 const COMMAND_MS = 5000;
-const COMMANDS_A_WRITE = 16;
+const _COMMANDS_A_WRITE = 16;
 
 const BY_ROLE: Record<Role, RedisOptions> = {
   client: { enableOfflineQueue: false, commandTimeout: COMMAND_MS, maxRetriesPerRequest: 1 },
@@ -90,25 +90,5 @@ function resendUnknownScripts(redis: Redis): void {
         return redis.call('eval', [definition.lua, ...keyCount, ...args.flat()] as string[]);
       });
     };
-  };
-}
-
-/**
- * Sends the commands of one turn of the event loop together, which saves system calls on both sides. A long turn sends
- * several writes, so that Redis works while this process does.
- */
-export function batchWrites(redis: Redis): void {
-  const send = redis.sendCommand.bind(redis);
-  let held = 0;
-  redis.sendCommand = (command, pipeline) => {
-    const { stream } = redis;
-    if (stream && !stream.writableCorked) {
-      held = 0;
-      stream.cork();
-      setImmediate(() => stream.uncork());
-    }
-    const sent = send(command, pipeline);
-    if (++held === COMMANDS_A_WRITE) stream?.uncork();
-    return sent;
   };
 }

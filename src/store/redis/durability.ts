@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { Store } from '../store.ts';
 import { describeRedis } from './address.ts';
 import { RedisFault, redisFault } from './faults.ts';
+import type { Link } from './link.ts';
+import type { Outage } from './outage.ts';
 import { ReplicaWatch } from './replica-watch.ts';
 import { SharedWait, WAIT_MS } from './shared-wait.ts';
 
@@ -23,16 +24,18 @@ const MOVED = 'dropped the connection before a write was confirmed, so a fail-ov
 /** Redis answers before a write has reached a replica or its disk. This waits until the write would outlive the server. */
 export class Durability {
   readonly watch: ReplicaWatch;
-  readonly #store: Store;
+  readonly #link: Link;
+  readonly #outage: Outage;
   readonly #replica: SharedWait;
   readonly #disk: SharedWait;
   #holdUp?: { message: string; at: number };
 
-  constructor(store: Store) {
-    this.#store = store;
-    this.watch = new ReplicaWatch(store);
-    this.#replica = new SharedWait(store, async (redis) => (await redis.wait(1, WAIT_MS)) > 0);
-    this.#disk = new SharedWait(store, async (redis) => {
+  constructor(link: Link, outage: Outage) {
+    this.#outage = outage;
+    this.#link = link;
+    this.watch = new ReplicaWatch(link, outage);
+    this.#replica = new SharedWait(link, async (redis) => (await redis.wait(1, WAIT_MS)) > 0);
+    this.#disk = new SharedWait(link, async (redis) => {
       const [synced] = (await redis.call('WAITAOF', 1, 0, WAIT_MS)) as number[];
       return synced === 1;
     });
@@ -53,18 +56,15 @@ export class Durability {
     });
   }
 
-  /**
-   * Whether a tool's write may start: all that its step has read or saved since the connection `since` must be on a
-   * replica. Where there is none, a `once` call needs that on the disk.
-   */
-  async mayWrite(since: number, { once }: { once: boolean }): Promise<boolean> {
+  /** See `Store.isConfirmed`. */
+  async isConfirmed(since: number, orOnDisk: boolean): Promise<boolean> {
     const paused = performance.now() + PAUSE_MS;
     try {
-      await this.#confirm(since, once);
+      await this.#confirm(since, orOnDisk);
       return true;
     } catch {
       // The step comes back at once, and must not spin on a wait that Redis refuses.
-      if (since === this.#store.connection) await sleep(Math.max(paused - performance.now(), 0), 0, { ref: false });
+      if (since === this.#link.connection) await sleep(Math.max(paused - performance.now(), 0), 0, { ref: false });
       return false;
     }
   }
@@ -77,7 +77,7 @@ export class Durability {
   async #confirm(since: number, orDisk: boolean): Promise<void> {
     const { runId, expectsReplica, canWaitForDisk } = await this.watch.primary().catch(this.#failed);
     const waits = expectsReplica || (orDisk && canWaitForDisk);
-    if (since !== this.#store.connection && (waits || this.watch.hasExpectedReplica)) throw this.#fault(MOVED);
+    if (since !== this.#link.connection && (waits || this.watch.hasExpectedReplica)) throw this.#fault(MOVED);
     if (!waits) return;
 
     const answer = await (expectsReplica ? this.#replica : this.#disk).join(runId).catch(this.#failed);
@@ -87,17 +87,17 @@ export class Durability {
   }
 
   readonly #failed = (error: unknown): never => {
-    const { message } = redisFault(this.#store.redisUrl, error);
+    const { message } = redisFault(this.#link.redisUrl, error);
     throw this.#heldUpBy(new RedisFault(`Writes cannot be confirmed, so work is waiting. ${message}`));
   };
 
   #fault(problem: string): RedisFault {
-    return new RedisFault(`Redis at ${describeRedis(this.#store.redisUrl)} ${problem}`);
+    return new RedisFault(`Redis at ${describeRedis(this.#link.redisUrl)} ${problem}`);
   }
 
   #heldUpBy(fault: RedisFault): RedisFault {
     this.#holdUp = { message: fault.message, at: Date.now() };
-    this.#store.outage.warn(fault.message);
+    this.#outage.warn(fault.message);
     return fault;
   }
 }

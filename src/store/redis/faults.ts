@@ -1,5 +1,5 @@
 import { StepherdError } from '../../base/errors.ts';
-import { TEXT_LOST } from '../machine/texts.ts';
+import type { Linked } from '../lua/link.ts';
 import { describeRedis } from './address.ts';
 import { isDiskFull, localStoreAt } from './local-store.ts';
 
@@ -24,7 +24,7 @@ const DOWN = /enableOfflineQueue|max retries|Connection is closed|Socket timeout
 
 const FROM_A_SCRIPT = / script: |user_script|^WRONGTYPE/;
 const FORBIDDEN = /ACL failure|user executing the script/;
-const NOT_ITS_OWN = new RegExp(`^FULL|${TEXT_LOST}|${FORBIDDEN.source}|Unknown (Redis )?command|non local key`, 'i');
+const NOT_ITS_OWN = new RegExp(`^(FULL|LOST)|${FORBIDDEN.source}|Unknown (Redis )?command|non local key`, 'i');
 
 const REMEDIES: [RegExp, string][] = [
   [/^(NOAUTH|WRONGPASS)/, 'check the user and password in REDIS_URL'],
@@ -35,7 +35,7 @@ const REMEDIES: [RegExp, string][] = [
   [/^(LOADING|BUSY|TRYAGAIN|MOVED|ASK)/, 'try again in a moment'],
   [/^MISCONF/, 'it cannot write to its disk, which may be full'],
   [/^(MASTERDOWN|NOREPLICAS|CLUSTERDOWN)/, "the server's log says what it lacks"],
-  [new RegExp(TEXT_LOST), 'send it again'],
+  [/^LOST/, 'send it again'],
   [/DB index|SELECT/, 'check the database number in REDIS_URL'],
   [/ALTNAME/, 'use the host name that is on its certificate'],
   [/ERR_SSL.*CERTIFICATE/, 'name a client certificate with ?cert=FILE&key=FILE'],
@@ -54,13 +54,13 @@ export function isOutage(error: Error): boolean {
 }
 
 /** Tells a script's own error from one of Redis or its connection. */
-export function faultOf(url: string, error: Error): RedisFault | ScriptFault {
+export function faultOf(url: string, error: Error, script?: Linked): RedisFault | ScriptFault {
   const { message } = error;
   if (isOutage(error) || !FROM_A_SCRIPT.test(message) || NOT_ITS_OWN.test(message)) return redisFault(url, error);
-  const line = /user_script:(\d+)/.exec(message)?.[1];
+  const place = script?.locate([...message.matchAll(/user_script:(\d+)/g)].map(([, line]) => Number(line)));
   const why = reasonOf(error).replace(/^(ERR )?user_script:\d+: /, '');
   return new ScriptFault(
-    `One of Stepherd's scripts failed in Redis (${why}${line ? `, at line ${line}` : ''}). Redis itself is working: ` +
+    `One of Stepherd's scripts failed in Redis (${why}${place ? `, at ${place}` : ''}). Redis itself is working: ` +
       "unless something else has changed Stepherd's keys, this is a bug, so please report it.",
   );
 }

@@ -1,52 +1,50 @@
 /**
  * Lua takes several milliseconds a megabyte each time that it touches a text, and Redis serves nobody meanwhile. So a
  * large text travels in pieces, and what scripts store and return in its place is a reference, `@<uuid>/<bytes>`.
- *
- *   text:<reference>  list  the pieces; it expires unless a script keeps it
- *   texts:<owner>     set   the references that go when their owner does: `run:`, `step:`, `letter:` or `request:<id>`
  */
 import { StepherdError } from '../../base/errors.ts';
-import { type Argument, type Script, script } from '../lua/script.ts';
-import { LONGEST_REFERENCE, PIECE_BYTES, TEXT_LOST } from '../machine/texts.ts';
+import type { Key } from '../keys.ts';
+import { bareScript, type Runner, type Script, type Traits } from '../lua/call.ts';
+import { SHARED_LIMITS } from '../lua/link.ts';
 import type { Store } from '../store.ts';
 import { readInPages } from './read-in-pages.ts';
 
 type Text = string | Buffer;
 
-/** A script's argument. One that is given as `{ text }` may reach the script as a reference. */
-export type Given = Argument | { text: Text };
-
+export const PIECE_BYTES = SHARED_LIMITS.pieceBytes;
 const UNKEPT_MS = 600_000;
 const MOST_UPLOADS = 3;
 
-/** Runs a script, with references in place of its texts where together they would be more than a piece. */
-export function runWithTexts<Result>(store: Store, lua: Script, ...given: Given[]): Promise<Result> {
-  const texts = given.filter(isText);
-  const mostEach = PIECE_BYTES / texts.length;
-  if (texts.every(({ text }) => goesWhole(text, mostEach))) return store.run(lua, ...given.map(asItIs));
-  return uploadAndRun(store, lua, given, mostEach);
-}
+/** Sends references in place of the `large` arguments, where together they would be more than a piece. */
+export function withLargeTexts<Args, Reply>(
+  call: Script<Args, Reply>,
+  large: string[],
+  { access }: Traits,
+): Script<Args, Reply> {
+  const send = call as unknown as (runner: Runner, values: object) => Promise<Reply>;
+  return async (runner, ...[given]) => {
+    const values = given as Record<string, Text | Text[] | undefined>;
+    const texts = large.flatMap((arg) => values[arg] ?? []);
+    const mostEach = PIECE_BYTES / texts.length;
+    if (texts.every((text) => goesWhole(text, mostEach))) return send(runner, values);
 
-function isText(given: Given): given is { text: Text } {
-  return typeof given === 'object' && 'text' in given;
-}
-
-function asItIs(given: Given): Argument {
-  return isText(given) ? given.text : given;
-}
-
-/** A fail-over or a long outage can take the pieces, and this process may hold the only record of a payment. */
-async function uploadAndRun<Result>(store: Store, lua: Script, given: Given[], mostEach: number): Promise<Result> {
-  for (let tries = 1; ; tries += 1) {
-    const uploads = new Uploads(store, lua, UNKEPT_MS);
-    try {
-      return await store.run<Result>(lua, ...(await uploads.put(given, mostEach)));
-    } catch (error) {
-      if (tries === MOST_UPLOADS || !(error as Error).message.includes(TEXT_LOST)) throw error;
-    } finally {
-      await uploads.discard();
+    // A fail-over or a long outage can take the pieces, and this process may hold the only record of a payment.
+    for (let tries = 1; ; tries += 1) {
+      const uploads = new Uploads(runner, access, UNKEPT_MS);
+      try {
+        const sent = { ...values };
+        for (const arg of large) {
+          const stored = await uploads.put([values[arg] ?? []].flat(), mostEach);
+          sent[arg] = Array.isArray(values[arg]) ? stored : stored[0];
+        }
+        return await send(runner, sent);
+      } catch (error) {
+        if (tries === MOST_UPLOADS || !/\bLOST\b/.test((error as Error).message)) throw error;
+      } finally {
+        await uploads.discard();
+      }
     }
-  }
+  };
 }
 
 // Text that only looks like a reference must never be read as one.
@@ -55,58 +53,44 @@ function goesWhole(text: Text, most: number): boolean {
 }
 
 export function isReference(text: Text): boolean {
-  return text.length <= LONGEST_REFERENCE && /^@[\da-f-]+\/\d+$/i.test(text.toString());
+  return text.length <= SHARED_LIMITS.referenceChars && /^@[\da-f-]+\/\d+$/i.test(text.toString());
 }
 
-const ADD_PIECE = /* lua */ `
-  local text = P .. 'text:' .. ARGV[1]
-  if redis.call('LLEN', text) == tonumber(ARGV[2]) then redis.call('RPUSH', text, ARGV[3]) end
-  if ARGV[2] == '0' then redis.call('PEXPIRE', text, ARGV[4]) end`;
-const ADD_WITH_ROOM = script('write', ADD_PIECE, { scratch: true });
-const ADD_ALWAYS = script('always', ADD_PIECE, { scratch: true });
-
-const DISCARD = script(
-  'always',
-  /* lua */ `
-  local text = P .. 'text:' .. ARGV[1]
-  if redis.call('PTTL', text) >= 0 then redis.call('UNLINK', text) end`,
-  { scratch: true },
-);
+const PIECE = { reference: 'text', index: 'number', piece: 'text', lifeMs: 'number' } as const;
+const addWithRoom = bareScript('texts/add-piece', { args: PIECE, access: 'write', scratch: true });
+const addAlways = bareScript('texts/add-piece', { args: PIECE, scratch: true });
+const discard = bareScript('texts/discard', { args: { reference: 'text' }, scratch: true });
 
 /** Texts on their way to a script. A full Redis takes them only if it would run that script. */
 export class Uploads {
-  readonly #store: Store;
-  readonly #add: Script;
+  readonly #runner: Runner;
+  readonly #add: typeof addAlways;
   readonly #lifeMs: number;
   readonly #references: string[] = [];
 
-  constructor(store: Store, { access }: Script, lifeMs: number) {
+  constructor(runner: Runner, access: Traits['access'], lifeMs: number) {
+    this.#runner = runner;
+    this.#add = access === 'write' ? addWithRoom : addAlways;
     this.#lifeMs = lifeMs;
-    this.#store = store;
-    this.#add = access === 'always' ? ADD_ALWAYS : ADD_WITH_ROOM;
   }
 
-  async put(given: Given[], mostEach = PIECE_BYTES): Promise<Argument[]> {
-    const args: Argument[] = [];
-    for (const one of given) {
-      args.push(
-        isText(one) && !goesWhole(one.text, mostEach) ? await this.#upload(Buffer.from(one.text)) : asItIs(one),
-      );
-    }
-    return args;
+  async put(texts: Text[], mostEach = PIECE_BYTES): Promise<Text[]> {
+    const stored: Text[] = [];
+    for (const text of texts) stored.push(goesWhole(text, mostEach) ? text : await this.#upload(Buffer.from(text)));
+    return stored;
   }
 
   /** Deletes those that no script has kept. */
   async discard(): Promise<void> {
-    await Promise.allSettled(this.#references.map((reference) => this.#store.run(DISCARD, reference)));
+    await Promise.allSettled(this.#references.map((reference) => discard(this.#runner, { reference })));
   }
 
   async #upload(bytes: Buffer): Promise<string> {
     const reference = `@${crypto.randomUUID()}/${bytes.length}`;
     this.#references.push(reference);
-    for (let piece = 0; piece * PIECE_BYTES < bytes.length; piece += 1) {
-      const part = bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES);
-      await this.#store.run(this.#add, reference, piece, part, this.#lifeMs);
+    for (let index = 0; index * PIECE_BYTES < bytes.length; index += 1) {
+      const piece = bytes.subarray(index * PIECE_BYTES, (index + 1) * PIECE_BYTES);
+      await this.#add(this.#runner, { reference, index, piece, lifeMs: this.#lifeMs });
     }
     return reference;
   }
@@ -122,7 +106,7 @@ export async function readJson<Value>(store: Store, stored: string): Promise<Val
 }
 
 /** Fields of a hash, each of which may be large or a reference. */
-export async function readTexts(store: Store, hash: string, fields: string[]): Promise<(string | null)[]> {
+export async function readTexts(store: Store, hash: Key, fields: string[]): Promise<(string | null)[]> {
   const read = (start: number, end: number): Promise<(string | null)[]> =>
     store.send((redis) => redis.hmget(store.key(hash), ...fields.slice(start, end)));
   return resolveEach(store, await readInPages(0, fields.length, read, (text) => text?.length));

@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
-import type { Store } from '../store.ts';
-import { batchWrites } from './connection.ts';
+import type { Key } from '../keys.ts';
+import type { Link } from './link.ts';
 
 type Listener = (message: string) => void;
 
@@ -9,17 +9,17 @@ type Listener = (message: string) => void;
  * listener is also called when its subscription takes effect, at first and after every reconnection.
  */
 export class Notices {
-  readonly #store: Store;
+  readonly #link: Link;
   readonly #listeners = new Map<string, Set<Listener>>();
   #redis?: Redis;
 
-  constructor(store: Store) {
-    this.#store = store;
+  constructor(link: Link) {
+    this.#link = link;
   }
 
   /** Gives the function that stops listening. */
-  listen(name: string, listener: Listener): () => void {
-    const channel = this.#store.key(name);
+  listen(name: Key, listener: Listener): () => void {
+    const channel = this.#link.key(name);
     const listeners = this.#listeners.get(channel) ?? new Set();
     this.#listeners.set(channel, listeners.add(listener));
     const redis = this.#connection();
@@ -38,8 +38,7 @@ export class Notices {
 
   #connection(): Redis {
     if (this.#redis) return this.#redis;
-    const redis = this.#store.redis.duplicate({ lazyConnect: false, autoResubscribe: false });
-    batchWrites(redis);
+    const redis = this.#link.redis.duplicate({ lazyConnect: false, autoResubscribe: false });
     redis.on('error', () => {});
     redis.on('message', (channel, message) => this.#tell(channel, message));
     redis.on('ready', () => {

@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Store } from '../store.ts';
 import { isOutage, RedisFault, redisFault, refusalOf } from './faults.ts';
+import type { Link } from './link.ts';
 
 const PROBE_MS = 500;
 const REPEAT_MS = 30_000;
 
 /** How a worker sits out a Redis that refuses it: one probe for all who wait, and one line in the log. */
 export class Outage {
-  readonly #store: Store;
+  readonly #link: Link;
   /** By refusal, since much still works on a Redis that is only full. */
   readonly #probes = new Map<string, Promise<void>>();
   readonly #lastSaid = new Map<string, number>();
 
-  constructor(store: Store) {
-    this.#store = store;
+  constructor(link: Link) {
+    this.#link = link;
   }
 
   get isOn(): boolean {
@@ -34,7 +34,7 @@ export class Outage {
   /** Waits until Redis no longer refuses in this way. Throws any other error again. */
   async passed(error: Error): Promise<void> {
     const refusal = refusalOf(error);
-    if (!refusal || !this.#store.isOpen) throw error;
+    if (!refusal || !this.#link.isOpen) throw error;
     this.report(error);
     if (!this.#probes.has(refusal)) this.#probes.set(refusal, this.#probe(refusal));
     await this.#probes.get(refusal);
@@ -47,7 +47,7 @@ export class Outage {
 
   /** Logs an error. One that every command would meet is logged once in a while. */
   report(error: Error, fields: object = {}): void {
-    const { logger, redisUrl } = this.#store;
+    const { logger, redisUrl } = this.#link;
     const fault = isOutage(error) ? redisFault(redisUrl, error) : error;
     if (fault instanceof RedisFault) this.warn(fault.message);
     // Locks run out during an outage, and BullMQ says so for each job, again and again.
@@ -58,17 +58,17 @@ export class Outage {
   warn(message: string): void {
     const now = Date.now();
     for (const [said, at] of this.#lastSaid) if (now - at > REPEAT_MS) this.#lastSaid.delete(said);
-    if (this.#lastSaid.has(message) || !this.#store.isOpen) return;
+    if (this.#lastSaid.has(message) || !this.#link.isOpen) return;
     this.#lastSaid.set(message, now);
-    this.#store.logger.warn({}, message);
+    this.#link.logger.warn({}, message);
   }
 
   async #probe(refusal: string): Promise<void> {
-    const { redis, key } = this.#store;
+    const { redis, key } = this.#link;
     for (;;) {
       await sleep(PROBE_MS);
       const answer = await redis.set(key('probe'), 1, 'PX', 1).catch((error: Error) => error);
-      if (!this.#store.isOpen || refusalOf(answer) !== refusal) break;
+      if (!this.#link.isOpen || refusalOf(answer) !== refusal) break;
       this.report(answer as Error);
     }
     this.#probes.delete(refusal);

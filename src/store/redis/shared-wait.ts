@@ -1,14 +1,9 @@
 import type { Redis } from 'ioredis';
-import type { Store } from '../store.ts';
-import { batchWrites } from './connection.ts';
-import { infoField } from './requirements.ts';
+import { directly, type Link, probe } from './link.ts';
+import { parseInfo } from './server-info.ts';
 
 /** With `appendfsync everysec`, a write can be two seconds from the disk. */
 export const WAIT_MS = 2500;
-
-// A wait covers what its own connection has written, and with that all that the server took before.
-const MARK = /* lua */ `#!lua flags=allow-oom
-redis.call('SET', KEYS[1], 1, 'PX', 1000)`;
 
 export type Confirmation = 'confirmed' | 'late' | 'moved';
 
@@ -19,14 +14,14 @@ interface Round {
 
 /** `WAIT` or `WAITAOF`, on a connection of its own, since they block it. One wait serves all who asked before it began. */
 export class SharedWait {
-  readonly #store: Store;
+  readonly #link: Link;
   readonly #wait: (redis: Redis) => Promise<boolean>;
   #redis?: Redis;
   #last: Promise<unknown> = Promise.resolve();
   #next?: Promise<Round>;
 
-  constructor(store: Store, wait: (redis: Redis) => Promise<boolean>) {
-    this.#store = store;
+  constructor(link: Link, wait: (redis: Redis) => Promise<boolean>) {
+    this.#link = link;
     this.#wait = wait;
   }
 
@@ -50,23 +45,23 @@ export class SharedWait {
   }
 
   async #round(expectedRunId: string): Promise<Round> {
-    if (!this.#store.isOpen) throw new Error('Connection is closed.');
+    if (!this.#link.isOpen) throw new Error('Connection is closed.');
     this.#redis ??= this.#connect();
     const redis = this.#redis;
     const [markedOn, info, confirmed] = await Promise.all([
-      redis.eval(MARK, 1, this.#store.key('probe')).then(() => redis.stream),
+      // A wait covers what its own connection has written, and with that all that the server took before.
+      probe(directly(this.#link, redis)).then(() => redis.stream),
       redis.info('server'),
       this.#wait(redis),
     ]);
     // A wait that was sent again on a new connection has confirmed nothing.
-    const runId = redis.stream === markedOn ? infoField(info, 'run_id') : undefined;
+    const runId = redis.stream === markedOn ? (parseInfo(info).run_id ?? '') : undefined;
     if (runId !== expectedRunId) this.close();
     return { runId, confirmed };
   }
 
   #connect(): Redis {
-    const redis = this.#store.redis.duplicate({ enableOfflineQueue: true, commandTimeout: 2 * WAIT_MS });
-    batchWrites(redis);
+    const redis = this.#link.redis.duplicate({ enableOfflineQueue: true, commandTimeout: 2 * WAIT_MS });
     return redis.on('error', () => {});
   }
 }

@@ -1,4 +1,6 @@
-/** Reading runs. */
+/** Reading runs from Redis. */
+import { z } from 'zod';
+import { rowRunId } from '../../run/backlog.ts';
 import type { OpenStep } from '../../run/journal.ts';
 import {
   NO_TOTALS,
@@ -9,58 +11,17 @@ import {
   type Status,
   type Totals,
 } from '../../run/run.ts';
+import type { Key } from '../keys.ts';
+import { count, hash, maybeText, record, textOf } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
-import { RUN_ROW, type RunRow } from '../machine/run-row.ts';
 import { readJson, resolveEach, unlessDeleted } from '../redis/large-texts.ts';
 import { readInPages } from '../redis/read-in-pages.ts';
+import type { FieldsFor } from '../run-fields.ts';
 import type { Store } from '../store.ts';
-import { resolveOpenStep } from './claim.ts';
+import { resolveOpenStep } from './open-step.ts';
 
-type Text = string | null;
-
-const GET = script('read', /* lua */ `${RUN_ROW} return runRow(ARGV[1])`, { gathered: true });
-
-export async function readRun(store: Store, id: string): Promise<Run | undefined> {
-  const row = await store.run<Text>(GET, id);
-  return row ? toRun(store, id, row).catch(unlessDeleted) : undefined;
-}
-
-export async function toRun(store: Store, id: string, json: string): Promise<Run> {
-  const row: RunRow = JSON.parse(json);
-  const { agent, status, reason, message, order, updated, totals, output, childrenUsd, group, pending = [] } = row;
-  const { steps, toolErrors, usage, costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
-  return {
-    id,
-    agent,
-    group: group || null,
-    status: status as Status,
-    reason: (reason as Reason) || null,
-    message: message || null,
-    output: output ? await readJson(store, output) : null,
-    unresolved: row.unresolved ?? null,
-    pending: pending
-      .map((call): PendingCall & { order: number } => JSON.parse(call))
-      .sort((a, b) => a.order - b.order)
-      .map(({ order: _order, attempt = 1, ...call }) => ({ ...call, attempt })),
-    unread: Number(row.unread ?? 0),
-    parentId: row.parent ?? null,
-    children: Number(row.children ?? 0),
-    steps,
-    toolErrors,
-    usage: { ...usage },
-    costUsd: row.childrenUnpriced ? null : withChildren(costUsd, childrenUsd),
-    createdAt: timeOfStamp(order),
-    updatedAt: new Date(Number(updated)).toISOString(),
-  };
-}
-
-function withChildren(ownUsd: number | null, childrenUsd?: Text): number | null {
-  return ownUsd === null || !childrenUsd ? ownUsd : Number((ownUsd + Number(childrenUsd)).toFixed(10));
-}
-
-export function timeOfStamp(stamp: string | number): string {
-  return new Date(Number(stamp) / 1000).toISOString();
-}
+/** What `lib/snapshot.lua` gives. A stored one may be older than some of its fields. */
+type Snapshot = FieldsFor<'shown'> & { pending?: string[]; pendingFacts?: Partial<PendingCall>[] };
 
 export interface RunFilter {
   agent?: string;
@@ -68,22 +29,101 @@ export interface RunFilter {
   reason?: string;
 }
 
-// One index for each status and reason, merged: a few dozen at most, however many runs or agents there are.
-const LIST = script(
-  'read',
-  /* lua */ `
-  local agent, status, reason, before, limit = unpack(ARGV)
-  local found = {}
-  for _, group in ipairs(redis.call('HKEYS', P .. 'counts')) do
-    local a, s, r = string.match(group, '^(.-)|(.-)|(.*)$')
-    if a == agent and (status == '' or s == status) and (reason == '' or r == reason) then
-      local page = redis.call('ZRANGE', P .. 'runs:' .. group, before, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, limit, 'WITHSCORES')
-      for i = 1, #page, 2 do found[#found + 1] = { page[i], tonumber(page[i + 1]) } end
-    end
-  end
-  table.sort(found, function(a, b) return a[2] > b[2] end)
-  return { unpack(found, 1, math.min(#found, tonumber(limit))) }`,
-);
+/** The end of a run's record, at one instant. */
+export interface Head extends Pick<Run, 'status' | 'reason' | 'steps'> {
+  length: number;
+  open?: OpenStep;
+}
+
+/** A stretch of a run's journal, measured but not read, with the length of the whole and where the run stood. */
+export interface Span extends Pick<Head, 'status' | 'reason' | 'length'> {
+  entries: number;
+  bytes: number;
+}
+
+export type Ending = Pick<Run, 'status' | 'reason' | 'message' | 'costUsd' | 'output'>;
+
+const STANDING = {
+  status: textOf<Status>(),
+  reason: maybeText.transform((reason) => (reason as Reason) || null),
+  length: count,
+};
+
+const get = script('runs/get', { access: 'read', gathered: true, args: { runId: 'text' }, reply: maybeText });
+const head = script('runs/head', {
+  access: 'read',
+  args: { runId: 'text' },
+  reply: record({ ...STANDING, steps: count, step: hash }).optional(),
+});
+const list = script('runs/list', {
+  access: 'read',
+  args: { agent: 'text?', status: 'text?', reason: 'text?', before: 'text', limit: 'number' },
+  reply: z.array(z.tuple([z.string(), z.number()])),
+});
+const endings = script('runs/endings', {
+  access: 'read',
+  args: { backlog: 'text', rowIds: 'list', runIds: 'list' },
+  reply: z.array(hash.nullable()),
+});
+
+/** From the entry `first` on. `leastEntries` are taken whatever their size, if the journal has them. */
+export const measureJournal = script('runs/measure-journal', {
+  access: 'read',
+  args: {
+    runId: 'text',
+    first: 'number',
+    backwards: 'flag',
+    leastEntries: 'number',
+    mostEntries: 'number',
+    mostBytes: 'number',
+  },
+  reply: record({ ...STANDING, entries: count, bytes: count }).optional(),
+});
+
+export async function readRun(store: Store, runId: string): Promise<Run | undefined> {
+  const snapshot = await get(store, { runId });
+  return snapshot ? toRun(store, runId, snapshot).catch(unlessDeleted) : undefined;
+}
+
+export async function toRun(store: Store, id: string, json: string): Promise<Run> {
+  const stored: Snapshot = JSON.parse(json);
+  const { steps, toolErrors, usage }: Totals = stored.totals ? JSON.parse(stored.totals) : NO_TOTALS;
+  const { status, reason, message, costUsd } = endingOf(stored);
+  const pending = (stored.pending ?? []).map((call, index): PendingCall & { order: number } => ({
+    attempt: 1,
+    ...JSON.parse(call),
+    ...stored.pendingFacts?.[index],
+  }));
+  return {
+    ...{ id, agent: stored.agent as string, group: stored.group || null, status, reason, message },
+    output: stored.output ? await readJson(store, stored.output) : null,
+    unresolved: stored.unresolved ?? null,
+    pending: pending.sort((a, b) => a.order - b.order).map(({ order: _order, ...call }) => call),
+    unread: Number(stored.unread ?? 0),
+    parentId: stored.parent ?? null,
+    children: Number(stored.children ?? 0),
+    ...{ steps, toolErrors, usage: { ...usage }, costUsd },
+    createdAt: timeOfStamp(stored.order as string),
+    updatedAt: new Date(Number(stored.updated)).toISOString(),
+  };
+}
+
+function endingOf({
+  status,
+  reason,
+  message,
+  totals,
+  childrenUsd,
+  childrenUnpriced,
+}: Snapshot): Omit<Ending, 'output'> {
+  const { costUsd: ownUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
+  const costUsd = ownUsd === null || childrenUnpriced ? null : Number((ownUsd + Number(childrenUsd ?? 0)).toFixed(10));
+  return { status: status as Status, reason: (reason as Reason) || null, message: message || null, costUsd };
+}
+
+export function timeOfStamp(stamp: string | number): string {
+  return new Date(Number(stamp) / 1000).toISOString();
+}
 
 /** Newest first. */
 export async function listRuns(
@@ -92,15 +132,8 @@ export async function listRuns(
   limit: number,
   cursor?: string | null,
 ): Promise<Page<Run>> {
-  const { agent = '*', status = '', reason = '' } = filter;
-  const found = await store.run<[string, number][]>(
-    LIST,
-    agent,
-    status,
-    reason,
-    cursor ? `(${cursor}` : '+inf',
-    limit + 1,
-  );
+  const { status, reason } = filter;
+  const found = await list(store, { ...filter, before: cursor ? `(${cursor}` : '+inf', limit: limit + 1 });
   const page = found.slice(0, limit);
   const runs = await Promise.all(page.map(([id]) => readRun(store, id)));
   // A run may have moved on since the index was read.
@@ -117,92 +150,46 @@ export async function readJournal(store: Store, id: string, from: number, to: nu
   return resolveEach(store, await readInPages(from, to, read, ({ length }) => length));
 }
 
-/** Whether a person is being asked about the call, or has decided on it. */
-export async function hasAskedAbout(store: Store, id: string, callId: string): Promise<boolean> {
-  const fields = [`approval:${callId}`, `outcome_unknown:${callId}`];
-  const read = (hash: string): Promise<unknown[]> => store.send((redis) => redis.hmget(store.key(hash), ...fields));
-  return (await Promise.all([read(`pending:${id}`), read(`verdicts:${id}`)])).flat().some(Boolean);
-}
-
-const HEAD = script(
-  'read',
-  /* lua */ `
-  local id = ARGV[1]
-  local v = redis.call('HMGET', P .. 'run:' .. id, 'status', 'reason', 'steps')
-  if not v[1] then return end
-  return { v[1], v[2], tonumber(v[3]) or 0, redis.call('LLEN', P .. 'journal:' .. id), redis.call('HGETALL', P .. 'step:' .. id) }`,
-);
-
-/** The end of a run's record, at one instant. */
-export interface Head extends Pick<Run, 'status' | 'reason' | 'steps'> {
-  length: number;
-  open?: OpenStep;
-}
-
-export async function readHead(store: Store, id: string, triesLeft = 3): Promise<Head | undefined> {
-  const row = await store.run<[Status, Reason, number, number, string[]] | null>(HEAD, id);
-  if (!row) return undefined;
-  const [status, reason, steps, length, step] = row;
+export async function readHead(store: Store, runId: string, triesLeft = 3): Promise<Head | undefined> {
+  const found = await head(store, { runId });
+  if (!found) return undefined;
+  const { step, ...standing } = found;
   try {
-    return { status, reason: reason || null, steps, length, open: await resolveOpenStep(store, step) };
+    return { ...standing, open: await resolveOpenStep(store, step) };
   } catch (error) {
     if (triesLeft === 1) throw error;
     // The step has been committed meanwhile.
-    return unlessDeleted(error) ?? readHead(store, id, triesLeft - 1);
+    return unlessDeleted(error) ?? readHead(store, runId, triesLeft - 1);
   }
 }
 
-export type Ending = Pick<Run, 'status' | 'reason' | 'message' | 'costUsd' | 'output'>;
+export function readChildren(store: Store, id: string): Promise<string[]> {
+  return store.send((redis) => redis.lrange(store.key(`children:${id}`), 0, -1));
+}
 
-const ENDINGS = script(
-  'read',
-  /* lua */ `
-  local function purgedRow(id)
-    local backlog, row = string.match(id, '^(.-)~.-/(.*)')
-    local ending = backlog and redis.call('HGET', P .. 'purged:' .. backlog, row)
-    if not ending then return false end
-    local status, reason, totals, childrenUsd, childrenUnpriced = unpack(cjson.decode(ending))
-    return { status, reason, 'This row was purged.', totals, false, childrenUsd or false, childrenUnpriced or false }
-  end
+/** Whether a person is being asked about the call, or has decided on it. */
+export async function hasAskedAbout(store: Store, id: string, callId: string): Promise<boolean> {
+  const fields = [`approval:${callId}`, `outcome_unknown:${callId}`];
+  const read = (hash: Key): Promise<unknown[]> => store.send((redis) => redis.hmget(store.key(hash), ...fields));
+  return (await Promise.all([read(`pending:${id}`), read(`verdicts:${id}`)])).flat().some(Boolean);
+}
 
-  local rows = {}
-  for i, id in ipairs(ARGV) do
-    local key = P .. 'run:' .. id
-    rows[i] = redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, 'status', 'reason', 'message', 'totals', 'output', 'childrenUsd', 'childrenUnpriced')
-      or purgedRow(id)
-  end
-  return rows`,
-);
-
-type EndingRow = [
-  Status,
-  Reason,
-  message: string,
-  totals: Text,
-  output: Text,
-  childrenUsd: Text,
-  childrenUnpriced: Text,
-];
-
-/** Where each of many runs stands. */
-export async function readEndings(store: Store, ids: string[]): Promise<(Ending | undefined)[]> {
-  const read = (start: number, end: number): Promise<(EndingRow | null)[]> =>
-    store.run(ENDINGS, ...ids.slice(start, end));
-  const rows = await readInPages(0, ids.length, read, (row) => row?.[4]?.length);
+/** Where the run of each of a backlog's rows stands, if it has one. */
+export async function readEndings(
+  store: Store,
+  backlog: { name: string; uid: string },
+  ids: string[],
+): Promise<(Ending | undefined)[]> {
+  const read = (start: number, end: number): Promise<(Snapshot | null)[]> => {
+    const rowIds = ids.slice(start, end);
+    return endings(store, { backlog: backlog.name, rowIds, runIds: rowIds.map((id) => rowRunId(backlog, id)) });
+  };
+  const found = await readInPages(0, ids.length, read, (run) => run?.output?.length);
   const outputs = await resolveEach(
     store,
-    rows.map((row) => row?.[4] ?? null),
+    found.map((run) => run?.output ?? null),
   );
-  return rows.map((row, index) => {
-    if (!row) return undefined;
-    const [status, reason, message, totals, , childrenUsd, childrenUnpriced] = row;
-    const { costUsd }: Totals = totals ? JSON.parse(totals) : NO_TOTALS;
-    return {
-      status,
-      reason: reason || null,
-      message: message || null,
-      costUsd: childrenUnpriced ? null : withChildren(costUsd, childrenUsd),
-      output: JSON.parse(outputs[index] ?? 'null'),
-    };
-  });
+  return found.map((run, index) =>
+    run ? { ...endingOf(run), output: JSON.parse(outputs[index] ?? 'null') } : undefined,
+  );
 }

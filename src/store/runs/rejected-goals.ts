@@ -1,30 +1,12 @@
-/** The dead letters that are not runs. With no record to point to, each keeps its payload in `letter:<id>`. */
+/** Goals that could not become runs. With no record to point to, each keeps its payload in its dead letter. */
+
 import { type Json, nestsTooDeep, parseJson } from '../../base/json.ts';
 import { hasMoreValuesThan } from '../../base/json-text.ts';
 import { LIMITS, MOST_PARSED_VALUES } from '../../base/limits.ts';
 import { script } from '../lua/script.ts';
-import { readText, runWithTexts } from '../redis/large-texts.ts';
+import { readText } from '../redis/large-texts.ts';
 import type { Store } from '../store.ts';
 import { NO_PREVIEW, previewOfGoal } from './previews.ts';
-
-/** Takes the hash's other fields after `reason`. Gives false if the letter is there already. */
-export const KEEP_LETTER = /* lua */ `
-  local function keepLetter(id, kind, agent, reason, ...)
-    if redis.call('EXISTS', P .. 'letter:' .. id) == 1 then return false end
-    redis.call('HSET', P .. 'letter:' .. id, 'kind', kind, 'agent', agent, 'reason', reason, ...)
-    addDeadLetter(id, agent, reason)
-    return true
-  end`;
-
-export const DROP_LETTER = /* lua */ `
-  local function dropLetter(id)
-    local agent, reason = unpack(redis.call('HMGET', P .. 'letter:' .. id, 'agent', 'reason'))
-    if not agent then return false end
-    removeDeadLetter(id, agent, reason)
-    redis.call('UNLINK', P .. 'letter:' .. id)
-    dropTexts('letter:' .. id)
-    return true
-  end`;
 
 export interface RejectedGoal {
   /** The dead letter's. */
@@ -38,24 +20,28 @@ export interface RejectedGoal {
   payload: string | Buffer;
 }
 
-const REJECT = script(
-  'write',
-  /* lua */ `${KEEP_LETTER}
-  local id, runId, agent, reason, message, payload, preview, webhook, body = unpack(ARGV)
-  keepText('letter:' .. id, payload)
-  local isNew = keepLetter(id, 'goal', agent, reason, 'message', message, 'payload', payload, 'preview', preview, 'as', runId)
-  if isNew and hasWebhooks() then queueWebhook(webhook, 'agent', agent, 'body', body) end`,
-);
+const reject = script('dead-letters/reject-goal', {
+  access: 'write',
+  args: {
+    id: 'text',
+    runId: 'text',
+    agent: 'text',
+    reason: 'text',
+    message: 'text',
+    preview: 'text',
+    webhookBody: 'text',
+    payload: 'large',
+  },
+});
 
 export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void> {
-  const { id, runId, agent, reason, message, payload } = goal;
+  const { runId, agent, reason, message, payload } = goal;
   const isText = typeof payload === 'string';
   const bytes = isText ? Buffer.from(payload.slice(0, LIMITS.storedResultBytes)) : payload;
   const kept = bytes.subarray(0, LIMITS.storedResultBytes);
   const run = { id: runId, agent, status: 'rejected', reason, message };
-  const body = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
-  const fields = [id, runId, agent, reason, message, { text: kept }, isText ? previewOfGoal(payload) : NO_PREVIEW];
-  await runWithTexts(store, REJECT, ...fields, `msg_${id}`, body);
+  const webhookBody = JSON.stringify({ type: 'goal.rejected', sequence: 0, run });
+  await reject(store, { ...goal, payload: kept, preview: isText ? previewOfGoal(payload) : NO_PREVIEW, webhookBody });
 }
 
 export async function readRejectedGoal(

@@ -2,7 +2,7 @@ import { duration } from '../../base/figures.ts';
 import type { Answer, Model } from '../../loop/model.ts';
 import type { Counts } from '../../loop/ports.ts';
 import { probeOf } from '../../model/probe.ts';
-import { holdModel } from '../../store/fleet/census.ts';
+import { holdModel } from '../../store/limits/holds.ts';
 import type { Store } from '../../store/store.ts';
 
 const FAILURES_THAT_MAKE_AN_OUTAGE = 8;
@@ -84,7 +84,7 @@ export class Holds {
       return { kind: 'rejected', reason: 'request_rejected', message: `${cause} ${message}` };
     }
 
-    if (!othersGetThrough) await holdModel(this.#store, model, forMs, message);
+    if (!othersGetThrough) await holdModel(this.#store, { model, forMs, cause: message });
     if (!othersGetThrough && before.times < REFUSALS_IN_PLACE) return { ...answer, forMs };
     // At the head of its queue it would be the first to go after every hold, and might be the only one.
     return { kind: 'wait', reason: 'retry', message, forMs: waitAsideMs(forMs) };
@@ -95,7 +95,7 @@ export class Holds {
     news.outage = { failures: failures + 1, since };
     if (failures + 1 < FAILURES_THAT_MAKE_AN_OUTAGE) return;
     const forMs = Math.min(Math.max(Math.ceil((Date.now() - since) / 2), 1000), LONGEST_OUTAGE_HOLD_MS);
-    await holdModel(this.#store, model, forMs, `Every call fails. ${message}`);
+    await holdModel(this.#store, { model, forMs, cause: `Every call fails. ${message}` });
   }
 
   #newsOf(model: string): News {

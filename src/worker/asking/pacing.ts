@@ -56,14 +56,14 @@ export class Pacer {
   async #askInTurn(model: Model, call: Call, caller: Caller): Promise<Answer> {
     const { question, signal, estimator } = call;
     const load = estimator.estimate(question);
-    const { waitMs, ticket } = await book(this.#store, question.model, load, caller);
+    const { waitMs, ticket } = await book(this.#store, { model: question.model, load, caller });
     // It comes back before its turn, so that the buckets are never left unused.
     if (!ticket)
       return handBack(question, Math.min(waitMs - caller.patienceMs + PATIENCE_MS / 2, LONGEST_HAND_BACK_MS));
 
     if (waitMs > 0) await sleep(waitMs, undefined, { signal }).catch(() => {});
     if (!signal.aborted) return this.#ask(model, call, load, ticket);
-    await settleLoad(this.#store, question.model, { load, used: NOTHING, ticket, observed: false });
+    await settleLoad(this.#store, { model: question.model, call: { load, used: NOTHING, ticket, observed: false } });
     return handBack(question, 1);
   }
 
@@ -77,7 +77,10 @@ export class Pacer {
         return;
       }
       load ??= estimator.estimate(question);
-      observed = observe(this.#store, question.model, { limits, load, ticket, refused: status === 429 })
+      observed = observe(this.#store, {
+        model: question.model,
+        call: { limits, load, ticket, refused: status === 429 },
+      })
         .catch(this.#warn)
         .then(() => {
           lane.limited = true;
@@ -93,7 +96,10 @@ export class Pacer {
     const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
     const used: Load = spent ? loadOf(spent.usage) : answer.kind === 'rate_limited' ? NOTHING : [1, 0, 0];
     // Not awaited: nothing may come between a reply that has been paid for and its being saved.
-    settleLoad(this.#store, question.model, { load, used, ticket, observed: observed !== undefined }).catch(this.#warn);
+    settleLoad(this.#store, {
+      model: question.model,
+      call: { load, used, ticket, observed: observed !== undefined },
+    }).catch(this.#warn);
     return answer;
   }
 

@@ -7,7 +7,7 @@ import { modelFacts } from '../../model/models.ts';
 import { planPasses } from '../../model/server-passes.ts';
 
 export const DEFAULT_MAX_USD = 10;
-const FEWEST_USEFUL_TOKENS = 16;
+export const FEWEST_USEFUL_TOKENS = 16;
 
 const AWAIT_ABANDONED: Answer = {
   kind: 'wait',

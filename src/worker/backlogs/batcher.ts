@@ -17,7 +17,8 @@ import {
   openBatches,
   readBodies,
 } from '../../store/backlogs/batches.ts';
-import { type BacklogRecord, backlogScope, noteFindings } from '../../store/backlogs/record.ts';
+import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
+import { backlogCap } from '../../store/limits/caps.ts';
 import type { Store } from '../../store/store.ts';
 import { addRemark, noteHoldUp } from './remarks.ts';
 
@@ -155,8 +156,8 @@ export class Batcher {
     if (!(await advanceBatch(store, backlog.name, batch, 'sent', found))) return;
     // The polls start afresh, however long the create was held up.
     (this.#visits.get(batch.id) as Visits).gapMs = FIRST_POLL_MS;
-    if (!found.guessed) await knowBatch(store, found.apiId as string);
-    for await (const ids of membersOf(store, batch)) await dropBodies(store, backlog.name, ids);
+    if (!found.guessed) await knowBatch(store, { apiId: found.apiId as string });
+    for await (const ids of membersOf(store, batch)) await dropBodies(store, { name: backlog.name, requests: ids });
   }
 
   /** The answer to a create was lost. Sending it again blindly could pay for every request twice. */
@@ -218,7 +219,7 @@ export class Batcher {
     await deliver(store, backlog.name, deliveries);
     if (unanswered.size === 0) {
       await closeBatch(store, backlog.name, batch);
-      return knowBatch(store, batch.apiId as string);
+      return knowBatch(store, { apiId: batch.apiId as string });
     }
     if (lines < batch.count) throw new Error(`only ${lines} of its ${batch.count} results came`);
     await this.#lose(backlog, batch, 'the results were those of another batch');
@@ -260,6 +261,6 @@ function settlementOf(answer: Answer, { name }: BacklogRecord, { tools }: Agent)
   const typical = stopReason !== 'max_tokens' && tools.length === 0;
   return {
     spentUsd: costUsd,
-    reply: typical ? { group: backlogScope(name), tokens: usage.output_tokens } : undefined,
+    reply: typical ? { group: backlogCap(name).key, tokens: usage.output_tokens } : undefined,
   };
 }

@@ -4,14 +4,15 @@ import { enqueue } from '../../client/goals.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type RowCounts, rowRunId } from '../../run/backlog.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
-import { dropFed, inLots, readIds, readRows } from '../../store/backlogs/rows.ts';
+import { inLots, markStarted, readIds, readRows } from '../../store/backlogs/rows.ts';
+import { windowFor } from '../../store/limits/groups.ts';
 import { RedisFull } from '../../store/redis/faults.ts';
 import type { Store } from '../../store/store.ts';
 
 const FIRST_ROWS = 5;
 // One row may be too large for what is left of the cap. With this many, it is spent, or the fleet's daily one is.
 const MOST_UNAFFORDABLE = 5;
-const FED_AT_ONCE = 500;
+const STARTED_AT_ONCE = 500;
 const BATCH_WINDOW = 100_000;
 // Rows differ, and one that cannot reserve its call waits for the next batch.
 const MARGIN = 1.03;
@@ -26,14 +27,14 @@ export async function feed(store: Store, backlog: BacklogRecord, slots: number):
   const short = affordable <= 0 && rows.underWay === 0;
   if (short !== backlog.short) await noteFindings(store, backlog, { short: short ? 1 : 0 });
 
-  const room = Math.min(roomInWindow(backlog, rows, slots), affordable, rows.notStarted, FED_AT_ONCE);
+  const room = Math.min(roomInWindow(backlog, rows, slots), affordable, rows.notStarted, STARTED_AT_ONCE);
   const ids = room > 0 ? await readIds(store, 'unfed', backlog.name, 0, room) : [];
-  let fedAny = false;
+  let startedAny = false;
   for await (const lot of inLots(store, backlog, ids)) {
     if (!(await feedRows(store, backlog, lot))) break;
-    fedAny = true;
+    startedAny = true;
   }
-  return fedAny;
+  return startedAny;
 }
 
 async function feedRows(store: Store, backlog: BacklogRecord, ids: string[]): Promise<boolean> {
@@ -45,15 +46,11 @@ async function feedRows(store: Store, backlog: BacklogRecord, ids: string[]): Pr
       enqueueRow(
         store,
         { agent, context, id: rowRunId(backlog, id), goal: goalOf(cells[index] ?? {}, goal) },
-        { row: membership, parsed: true },
+        { row: { ...membership, id }, parsed: true },
       ),
     ),
   );
-  await dropFed(
-    store,
-    backlog.name,
-    ids.filter((_, index) => made[index]),
-  );
+  await markStarted(store, { name: backlog.name, rowIds: ids.filter((_, index) => made[index]) });
   return made.includes(true);
 }
 
@@ -75,9 +72,9 @@ async function advanceStage(
   backlog: BacklogRecord,
   { underWay, notStarted }: RowCounts,
 ): Promise<boolean> {
-  const { state, fed, sample, tried, live } = backlog;
+  const { state, started, sample, tried, live } = backlog;
   if (underWay > 0) return false;
-  if (state === 'sampling' && (fed >= sample || notStarted === 0)) {
+  if (state === 'sampling' && (started >= sample || notStarted === 0)) {
     await noteFindings(store, backlog, {
       state: 'paused',
       reason: 'sampled',
@@ -86,7 +83,7 @@ async function advanceStage(
     return true;
   }
   // After a change of model there is no forecast, so the first rows run again as such.
-  if (tried || fed < FIRST_ROWS || (live.rows === 0 && fed < backlog.resumed.ended + FIRST_ROWS)) return false;
+  if (tried || started < FIRST_ROWS || (live.rows === 0 && started < backlog.resumed.ended + FIRST_ROWS)) return false;
   await noteFindings(store, backlog, { tried: 1 });
   return true;
 }
@@ -97,13 +94,13 @@ function roomInWindow(
   { underWay, completed, failed, waiting }: RowCounts,
   slots: number,
 ): number {
-  const { state, fed, sample, tried, mode } = backlog;
-  const most = state === 'sampling' ? sample - fed : Number.POSITIVE_INFINITY;
+  const { state, started, sample, tried, mode } = backlog;
+  const most = state === 'sampling' ? sample - started : Number.POSITIVE_INFINITY;
   if (completed + failed + waiting === 0) return Math.min(1 - underWay, most);
-  if (!tried) return underWay > 0 ? 0 : Math.min(fed < FIRST_ROWS ? FIRST_ROWS - fed : FIRST_ROWS, most);
+  if (!tried) return underWay > 0 ? 0 : Math.min(started < FIRST_ROWS ? FIRST_ROWS - started : FIRST_ROWS, most);
   // New rows would keep taking the money that a begun one is waiting for.
   if (mode === 'live' && countWaiting(backlog, 'cap_in_use') > 0) return 0;
-  return Math.min((mode === 'batch' ? BATCH_WINDOW : Math.max(3 * slots, 200)) - underWay, most);
+  return Math.min((mode === 'batch' ? BATCH_WINDOW : windowFor(slots)) - underWay, most);
 }
 
 /** A row is begun only if the cap can also finish it, and all those that have been begun. */

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../../agent/agent.ts';
 import type { Batches } from '../../model/batches.ts';
-import { type BacklogRecord, readBacklog, restIfIdle, tendedBacklogs } from '../../store/backlogs/record.ts';
+import { type BacklogRecord, backlogsWithWork, readBacklog, restIfIdle } from '../../store/backlogs/record.ts';
+import { holdLease } from '../../store/fleet/leases.ts';
 import { slotsByAgent } from '../../store/fleet/workers.ts';
 import type { Notices } from '../../store/redis/notices.ts';
 import type { Store } from '../../store/store.ts';
-import { releaseLease, takeLease } from '../../store/upkeep.ts';
 import { type Chore, every } from '../chores/every.ts';
 import type { WorkerSettings } from '../options.ts';
 import { Batcher } from './batcher.ts';
@@ -43,11 +43,15 @@ export class Stewards {
   /** Takes up any backlog that has no steward, and renews the leases of those that it has. */
   async #look(): Promise<void> {
     const { id, store, settings } = this.#ports;
-    for (const name of await tendedBacklogs(store)) {
+    for (const name of await backlogsWithWork(store)) {
       if (settings.backlogs !== 'all' && !settings.backlogs.includes(name)) continue;
       const backlog = await readBacklog(store, name);
       const agent = settings.agents.find((served) => served.name === backlog?.recipe.agent);
-      if (!agent || this.#stopped.signal.aborted || !(await takeLease(store, `steward:${name}`, id, this.#leaseMs)))
+      if (
+        !agent ||
+        this.#stopped.signal.aborted ||
+        !(await holdLease(store, { chore: `steward:${name}`, workerId: id, forMs: this.#leaseMs }))
+      )
         continue;
       if (!this.#tending.has(name))
         this.#tending.set(
@@ -71,7 +75,7 @@ export class Stewards {
     try {
       for (let gapMs = 0, before = ''; !signal.aborted; await sleep(gapMs, undefined, { signal }).catch(() => {})) {
         if (Date.now() - fleet.at > 1000) {
-          if (!(await takeLease(store, `steward:${name}`, id, this.#leaseMs))) return;
+          if (!(await holdLease(store, { chore: `steward:${name}`, workerId: id, forMs: this.#leaseMs }))) return;
           fleet = { slots: (await slotsByAgent(store)).get(agent.name) ?? 0, at: Date.now() };
         }
         const backlog = await readBacklog(store, name);
@@ -79,7 +83,7 @@ export class Stewards {
         const fed = isOn && (await feed(store, backlog, fleet.slots));
         if (isOn) await mindDeadline(store, backlog, fleet.slots);
         if (backlog) await batcher.tend(backlog, adapt(agent, backlog), !fed && isQuiet(backlog));
-        if (!fed && (await restIfIdle(store, name))) return;
+        if (!fed && (await restIfIdle(store, { name }))) return;
 
         const seen = JSON.stringify(backlog?.counts);
         gapMs = fed || seen !== before ? QUICKEST_MS : Math.min(gapMs * 1.5 + 1, SLOWEST_MS);
@@ -88,7 +92,7 @@ export class Stewards {
     } catch (error) {
       if (!signal.aborted) settings.logger.warn({ backlog: name }, (error as Error).message);
     } finally {
-      await releaseLease(store, `steward:${name}`, id).catch(() => {});
+      await holdLease(store, { chore: `steward:${name}`, workerId: id }).catch(() => {});
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { Batches } from '../../model/batches.ts';
 import { raiseFormat } from '../../store/fleet/format.ts';
-import { adoptGroupLimits, feedGroups } from '../../store/limits/groups.ts';
+import { adoptGroupLimits, balanceGroups } from '../../store/limits/groups.ts';
 import type { Notices } from '../../store/redis/notices.ts';
 import type { AgentWorker } from '../agent-worker.ts';
 import { Stewards } from '../backlogs/steward.ts';
@@ -28,7 +28,7 @@ export class Chores {
     store.redis.on('ready', () => raiseFormat(store).catch(() => {}));
     // Before any run can begin here, or it could pass its group's limit.
     await adoptGroupLimits(store);
-    await feedGroups(store);
+    await balanceGroups(store);
     this.#timed.push(await keepSchedules(shared));
     // Before any run can end here, or its webhook would not be recorded.
     if (settings.webhook) this.webhooks = new Webhooks(store, settings.webhook, settings.lockMs);

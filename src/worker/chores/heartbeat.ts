@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import { FORMAT } from '../../store/fleet/format.ts';
-import { announceWorker, retireWorker, type ServedAgent } from '../../store/fleet/workers.ts';
-import { dayScope, unpark } from '../../store/limits/caps.ts';
+import { announceWorker, lowestDailyUsd, retireWorker, type ServedAgent } from '../../store/fleet/workers.ts';
+import { dailyCap, unpark } from '../../store/limits/caps.ts';
+import { FORMAT } from '../../store/redis/requirements.ts';
 import type { Shared } from '../shared.ts';
 import { type Chore, every } from './every.ts';
 
@@ -51,15 +51,16 @@ export class Heartbeat {
       agents: this.#describe(),
       dailyUsd: settings.dailyUsd,
     };
-    const dailyUsd = await announceWorker(
+    const live = await announceWorker(
       store,
       info,
       settings.lockMs,
       settings.agents.map(({ prompt }) => prompt),
     );
+    const dailyUsd = lowestDailyUsd(live);
     // Also at the first beat, since the cap may have been raised while no worker was up.
     const changed = dailyUsd !== this.#shared.dailyUsd || !this.#chore;
     this.#shared.dailyUsd = dailyUsd;
-    if (changed) await unpark(store, dayScope());
+    if (changed) await unpark(store, dailyCap());
   }
 }

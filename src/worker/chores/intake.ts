@@ -5,10 +5,9 @@ import { runIdSchema } from '../../run/names.ts';
 import {
   type ActiveGoal,
   excuseGoals,
+  holdIntake,
   type IntakeLease,
-  leaveIntake,
   readPayload,
-  renewIntakeLease,
   takeActiveGoals,
 } from '../../store/bullmq/goals-queue.ts';
 import { GoalsWorker } from '../../store/bullmq/goals-worker.ts';
@@ -49,7 +48,7 @@ export class Intake {
     this.#isClosing = true;
     const leave = async (): Promise<void> => {
       await this.#batch;
-      await Promise.all([leaveIntake(this.#store, this.#lease), this.#worker.close(true)]);
+      await Promise.all([holdIntake(this.#store, { intake: this.#lease.intake }), this.#worker.close(true)]);
     };
     // A goal that waits for Redis is left in the queue, for the next process.
     await Promise.race([leave().catch(() => {}), sleep(CLOSE_MS, undefined, { ref: false })]);
@@ -78,20 +77,14 @@ export class Intake {
     if (goals === 'busy') return goals;
     if (goals.length === 0) return 'none';
 
-    const renewal = every(this.#lease.forMs / 3, store.logger, () => renewIntakeLease(store, this.#lease));
+    const renewal = every(this.#lease.forMs / 3, store.logger, () => holdIntake(store, this.#lease));
     try {
       const since = store.connection;
       const outcomes = await Promise.allSettled(goals.map((goal) => this.#takeIn(goal)));
       const faults = outcomes.map((outcome) => (outcome.status === 'rejected' ? outcome.reason : undefined));
       // Any other error counts against its goal as a death would, so that it cannot hold the queue up for ever.
       const excused = goals.filter((_, index) => !faults[index] || faults[index] instanceof RedisFault);
-      await Promise.all([
-        excuseGoals(
-          store,
-          excused.map(({ id }) => id),
-        ),
-        store.replicated(since),
-      ]);
+      await Promise.all([excuseGoals(store, { jobIds: excused.map(({ id }) => id) }), store.replicated(since)]);
       await Promise.all(
         outcomes.map((outcome, index) => {
           if (outcome.status === 'rejected') return undefined;
@@ -138,6 +131,6 @@ export class Intake {
   }
 
   readonly #warn = (error: Error): void => {
-    if (!this.#isClosing) this.#store.outage.report(error, { queue: this.#store.goalsQueueName });
+    if (!this.#isClosing) this.#store.outage.report(error, { queue: this.#store.goalsQueue().name });
   };
 }

@@ -1,5 +1,5 @@
 import { stallCheckMs } from '../../store/bullmq/queue-worker.ts';
-import { nudgeQueues } from '../../store/upkeep.ts';
+import { nudgeQueues } from '../../store/bullmq/steps-queues.ts';
 import type { AgentWorker } from '../agent-worker.ts';
 import type { Shared } from '../shared.ts';
 import { type Chore, every } from './every.ts';
@@ -11,7 +11,7 @@ import { type Chore, every } from './every.ts';
 export function startRescuer({ store, settings: { lockMs, logger } }: Shared, agents: AgentWorker[]): Chore {
   const names = agents.map(({ name }) => name);
   return every(stallCheckMs(lockMs), logger, async () => {
-    const busy = await nudgeQueues(store, names);
+    const busy = await nudgeQueues(store, { agents: names });
     await Promise.all(agents.filter(({ name }) => busy.includes(name)).map((agent) => agent.checkStalls()));
   });
 }

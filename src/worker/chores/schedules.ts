@@ -56,7 +56,13 @@ export async function judgeTick(store: Store, tick: Tick, runId: string): Promis
     return Date.now() - tick.atMs < TICK_KEPT_MS ? 'hold' : 'skip';
   }
   if (!keeper.schedules.includes(tick.schedule)) return 'skip';
-  const outcome = await takeTick(store, tick, runId);
+  // Ticks come due by the workers' clocks, not by Redis's.
+  const outcome = await takeTick(store, {
+    schedule: tick.schedule,
+    runId,
+    dueAt: tick.atMs,
+    takenAt: String(Date.now()),
+  });
   if (outcome === 'piling_up')
     store.logger.warn({ agent: tick.agent, schedule: tick.schedule }, 'Skipped a tick: the last one has not begun');
   return outcome === 'taken' ? 'run' : 'skip';

@@ -1,8 +1,10 @@
+import { JOBS_A_CHECK, restoreJobs } from '../../store/bullmq/steps-queues.ts';
+import { holdLease } from '../../store/fleet/leases.ts';
+import { expirePrompt } from '../../store/fleet/workers.ts';
 import { unpark } from '../../store/limits/caps.ts';
-import { adoptGroupLimits, feedGroups } from '../../store/limits/groups.ts';
+import { adoptGroupLimits, balanceGroups } from '../../store/limits/groups.ts';
 import { endCancelled } from '../../store/runs/decisions.ts';
-import { expirePrompt, expireRuns } from '../../store/runs/deleting.ts';
-import { JOBS_A_CHECK, restoreJobs, takeLease } from '../../store/upkeep.ts';
+import { expireRuns } from '../../store/runs/deleting.ts';
 import type { Shared } from '../shared.ts';
 import { type Chore, every } from './every.ts';
 
@@ -12,11 +14,11 @@ const MOST_BATCHES = 40;
 export function startSweeper({ id, store, settings: { lockMs, retentionMs, logger } }: Shared): Chore {
   const gapMs = Math.min(Math.ceil(lockMs / 3), 2000);
   return every(gapMs, logger, async () => {
-    if (!(await takeLease(store, 'sweeper', id, 3 * gapMs))) return;
+    if (!(await holdLease(store, { chore: 'sweeper', workerId: id, forMs: 3 * gapMs }))) return;
 
     const restore = async (set: 'unconfirmed' | 'confirmed', ageMs: number): Promise<boolean> => {
       if (store.outage.isOn) return false;
-      const { checked, restored } = await restoreJobs(store, set, ageMs);
+      const { checked, restored } = await restoreJobs(store, { set, ageMs, most: JOBS_A_CHECK });
       if (restored > 0) logger.warn({ runs: restored }, 'Added the jobs that some runs had lost');
       return checked === JOBS_A_CHECK;
     };
@@ -24,10 +26,10 @@ export function startSweeper({ id, store, settings: { lockMs, retentionMs, logge
     await whileMore(() => endCancelled(store));
     await unpark(store);
     await adoptGroupLimits(store);
-    await whileMore(() => feedGroups(store));
+    await whileMore(() => balanceGroups(store));
     await restore('confirmed', 5 * gapMs);
-    await whileMore(() => expireRuns(store, retentionMs));
-    await expirePrompt(store, retentionMs);
+    await whileMore(() => expireRuns(store, { retentionMs }));
+    await expirePrompt(store, { retentionMs });
   });
 }
 

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { liftHolds } from '../../store/fleet/census.ts';
-import { FORMAT, raiseFormat, readFormat } from '../../store/fleet/format.ts';
+import { raiseFormat, readFormat } from '../../store/fleet/format.ts';
 import { addTally } from '../../store/fleet/meters.ts';
 import { liveWorkers } from '../../store/fleet/workers.ts';
+import { liftHolds } from '../../store/limits/holds.ts';
+import { FORMAT } from '../../store/redis/requirements.ts';
 import type { Store } from '../../store/store.ts';
 
 export const WAITING_FOR_OLDER_WORKERS =

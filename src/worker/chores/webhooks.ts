@@ -90,10 +90,11 @@ export class Webhooks {
   async #send(delivery: Delivery): Promise<void> {
     const store = this.#store;
     const { id, attempt, ageMs } = delivery;
-    const lease = every(this.#leaseMs / 3, store.logger, () => postponeWebhook(store, delivery, this.#leaseMs));
+    const postpone = (forMs: number): Promise<void> => postponeWebhook(store, { id, attempt, forMs });
+    const lease = every(this.#leaseMs / 3, store.logger, () => postpone(this.#leaseMs));
     const fault = await this.#endpoint.post(delivery).finally(() => lease.stop());
     if (!fault) return markDelivered(store, delivery);
-    if (this.#closed) return postponeWebhook(store, delivery, 0);
+    if (this.#closed) return postpone(0);
 
     if (ageMs >= this.#retryMs) {
       store.logger.error({ deadLetter: id, attempt }, `Gave up on a webhook: ${fault}`);
@@ -101,7 +102,7 @@ export class Webhooks {
     }
     store.logger.warn({ webhook: id, attempt }, `Will send a webhook again: ${fault}`);
     const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** (attempt - 1), LONGEST_RETRY_MS) * (0.5 + Math.random() / 2);
-    return postponeWebhook(store, delivery, Math.ceil(Math.min(backoffMs, this.#retryMs - ageMs)));
+    return postpone(Math.ceil(Math.min(backoffMs, this.#retryMs - ageMs)));
   }
 
   #warn(error: Error): undefined {

@@ -18,7 +18,7 @@ interface Kept {
   history: History;
   /** What this worker then committed. It joins the history once it is known to be all that the journal has gained. */
   committed: Buffer[];
-  tip: string;
+  lastWriter: string;
 }
 
 /** What a worker remembers between steps, so as not to read it again. Forgetting any of it changes only speed. */
@@ -42,11 +42,12 @@ export class Memory {
 
   /** The run's history, which is this step's alone until `keep` gives it back. */
   async take({ claim, journal }: Claimed): Promise<History> {
-    const { history = new History(), committed = [], tip } = this.#histories.get(claim.uid) ?? {};
+    const { history = new History(), committed = [], lastWriter } = this.#histories.get(claim.uid) ?? {};
     this.#histories.delete(claim.uid);
     const known = history.entries.length;
     // Never by length alone: after a fail-over, a journal can have grown back differently.
-    if (tip === journal.tip && known + committed.length === journal.length) return extend(history, committed);
+    if (lastWriter === journal.lastWriter && known + committed.length === journal.length)
+      return extend(history, committed);
 
     const read = (from: number): Promise<Buffer[]> => readJournal(this.#store, claim.runId, from, journal.length);
     const last = history.entries.at(-1);
@@ -58,7 +59,7 @@ export class Memory {
     this.#histories.set(claim.uid, {
       history,
       committed,
-      tip: committed.length > 0 ? claim.id : journal.tip,
+      lastWriter: committed.length > 0 ? claim.id : journal.lastWriter,
     });
   }
 

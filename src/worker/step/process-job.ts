@@ -3,12 +3,14 @@ import type { Agent } from '../../agent/agent.ts';
 import { loadBullmq } from '../../base/libraries.cjs';
 import type { HandBack } from '../../loop/model.ts';
 import type { Next } from '../../loop/ports.ts';
-import { failBrokenRun } from '../../store/broken-run.ts';
+import type { StepJob } from '../../store/bullmq/queues.ts';
+import { nudgeQueues } from '../../store/bullmq/steps-queues.ts';
+import { Fenced } from '../../store/lua/call.ts';
+import { SHARED_LIMITS } from '../../store/lua/link.ts';
 import { ScriptFault } from '../../store/redis/faults.ts';
-import { type Claimed, claimStep, HOLD_POLL_MS, SUSPECT_AFTER_CRASHES } from '../../store/runs/claim.ts';
-import { commitStep, Fenced } from '../../store/runs/commit.ts';
-import type { StepJob, Store } from '../../store/store.ts';
-import { wakeWorker } from '../../store/upkeep.ts';
+import { type Claimed, claimStep } from '../../store/runs/claim.ts';
+import { commitStep, failBrokenRun } from '../../store/runs/commit.ts';
+import type { Store } from '../../store/store.ts';
 import type { AccountHold } from '../asking/account-hold.ts';
 import { adapt } from '../backlogs/steward.ts';
 import type { Shared } from '../shared.ts';
@@ -59,7 +61,6 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
     claimId,
     runId: job.data.run,
     jobId: job.id as string,
-    lockKey: `${store.queue(agent.name).toKey(job.id as string)}:lock`,
     token,
     model: agent.model,
     backlogs: shared.settings.backlogs,
@@ -93,7 +94,7 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
  * each time. A process therefore works on one suspect at a time, and only the guilty one keeps crashing.
  */
 async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
-  if (claimed.crashes < SUSPECT_AFTER_CRASHES) return work(claimed, taken, shared);
+  if (claimed.crashes < SHARED_LIMITS.suspectAfterCrashes) return work(claimed, taken, shared);
   if (shared.hasSuspect) {
     await commitStep(shared.store, claimed.claim, { kind: 'interrupted' }, []);
     return delay(taken, shared.store, suspectDelayMs());
@@ -128,7 +129,7 @@ async function handBack(next: HandBack, taken: Taken, store: Store): Promise<nev
   if (next.kind === 'rate_limited')
     return next.model === taken.agent.model
       ? closeQueue(taken, store, next.forMs)
-      : delay(taken, store, Math.min(next.forMs, HOLD_POLL_MS));
+      : delay(taken, store, Math.min(next.forMs, SHARED_LIMITS.holdPollMs));
   if (next.kind === 'account_fault') await taken.hold.begin(next.model, next.message);
   return requeue(taken, store);
 }
@@ -136,7 +137,7 @@ async function handBack(next: HandBack, taken: Taken, store: Store): Promise<nev
 // Each of these three throws the error that tells BullMQ that the job has been moved, and has not failed.
 
 async function closeQueue(taken: Taken, store: Store, forMs: number): Promise<never> {
-  await store.send(() => store.queue(taken.agent.name).rateLimit(Math.min(forMs, HOLD_POLL_MS)));
+  await store.send(() => store.queue(taken.agent.name).rateLimit(Math.min(forMs, SHARED_LIMITS.holdPollMs)));
   return requeue(taken, store);
 }
 
@@ -148,6 +149,6 @@ async function delay({ job, token }: Taken, store: Store, forMs: number): Promis
 async function requeue({ job, token, agent }: Taken, store: Store): Promise<never> {
   // This fails if the lock has been lost, and then the job is already someone else's.
   await store.outage.outlast(() => job.moveToWait(token)).catch(() => {});
-  await wakeWorker(store, agent.name);
+  await nudgeQueues(store, { agents: [agent.name] });
   throw new WaitingError();
 }

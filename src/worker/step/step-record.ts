@@ -2,10 +2,10 @@ import type { Agent } from '../../agent/agent.ts';
 import type { StepRecord } from '../../loop/ports.ts';
 import { liveWorkers } from '../../store/fleet/workers.ts';
 import { type Allowance, startChild } from '../../store/runs/children.ts';
-import type { Claim } from '../../store/runs/claim.ts';
 import { type Progress, saveOutcomes, saveReply } from '../../store/runs/commit.ts';
+import type { Claim } from '../../store/runs/fence.ts';
 import type { Store } from '../../store/store.ts';
-import { beginWrite, endWrite, findWrite, forgetWrite, mayWrite } from '../../store/writes/ledger.ts';
+import { beginWrite, endWrite, findWrite, forgetWrite } from '../../store/writes/ledger.ts';
 import type { ToolGates } from './tool-gates.ts';
 
 interface Parts {
@@ -36,7 +36,7 @@ export function stepRecord({
   return {
     saveReply: (reply) => saveReply(store, claim, reply, progress()).then(heed),
     saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes).then(heed),
-    mayWrite: () => mayWrite(store, claim),
+    mayWrite: () => store.isConfirmed(claim.connection),
     findWrite: (write) => findWrite(store, claim, write),
     async beginWrite(write) {
       const state = await beginWrite(store, claim, write);

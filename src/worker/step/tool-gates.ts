@@ -1,7 +1,7 @@
 import type { Tool } from '../../agent/tool.ts';
 import type { Permit, Refusal } from '../../loop/ports.ts';
 import { attempt } from '../../loop/user-code/attempt.ts';
-import { type Lease, type LeaseEvent, takeLease, updateLease } from '../../store/limits/tool-limits.ts';
+import { type Lease, type LeaseEvent, updateLease } from '../../store/limits/tool-limits.ts';
 import type { Store } from '../../store/store.ts';
 
 const POLL_MS = 40;
@@ -38,7 +38,7 @@ export class ToolGates {
   async #take(tool: Tool, line: Line, deadline: number, signal: AbortSignal): Promise<Permit | Refusal> {
     const lease: Lease = { id: crypto.randomUUID(), tool, leaseMs: this.#leaseMs };
     while (!signal.aborted) {
-      const answer = await takeLease(this.#store, lease);
+      const answer = await updateLease(this.#store, lease, 'asks');
       if (answer === 'taken') return this.#permit(lease, tool, line);
       if (performance.now() + answer >= deadline) return { kind: 'refused', forMs: answer };
       const released = new Promise<void>((resolve) => {
@@ -51,7 +51,7 @@ export class ToolGates {
 
   #permit(lease: Lease, { concurrency, rateLimit, timeoutMs }: Tool, line: Line): Permit {
     // If this fails, the lease runs out by itself.
-    const tell = (event: LeaseEvent): Promise<void> => updateLease(this.#store, lease, event).catch(() => {});
+    const tell = (event: LeaseEvent): Promise<unknown> => updateLease(this.#store, lease, event).catch(() => {});
     const renewal = concurrency ? setInterval(tell, lease.leaseMs / 3, 'runs').unref() : undefined;
     let state: 'held' | 'used' | 'over' = 'held';
     const end = (event: LeaseEvent): void => {

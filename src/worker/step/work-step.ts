@@ -1,6 +1,5 @@
 import type { Agent } from '../../agent/agent.ts';
 import { detailOf } from '../../loop/calls/call-errors.ts';
-import type { Model } from '../../loop/model.ts';
 import type { ClaimedStep, Next, StepOutcome } from '../../loop/ports.ts';
 import { runStep } from '../../loop/step.ts';
 import { encode } from '../../loop/transcript/history.ts';
@@ -8,14 +7,16 @@ import { openServerCalls } from '../../loop/transcript/server-calls.ts';
 import { windowOf } from '../../model/models.ts';
 import { isToolUse } from '../../run/content.ts';
 import { entryKind } from '../../run/journal.ts';
-import { readSpending } from '../../store/limits/caps.ts';
+import { readSpending, treeCap } from '../../store/limits/caps.ts';
+import { Fenced } from '../../store/lua/call.ts';
 import { RedisFault } from '../../store/redis/faults.ts';
-import { type Allowance, childrenScope } from '../../store/runs/children.ts';
+import type { Allowance } from '../../store/runs/children.ts';
 import type { Claimed } from '../../store/runs/claim.ts';
-import { commitStep, Fenced, type Progress } from '../../store/runs/commit.ts';
-import { capsOf, isCapped, routeOf, withCaps } from '../asking/caps.ts';
-import { withPdfsCounted } from '../asking/counting.ts';
-import { DEFAULT_MAX_USD, leftForChildren, type RunLimit, withRunLimit } from '../asking/run-limit.ts';
+import { commitStep, type Progress } from '../../store/runs/commit.ts';
+import { Batching } from '../asking/batching.ts';
+import { capsOf, isCapped } from '../asking/caps.ts';
+import { DEFAULT_MAX_USD, leftForChildren, type RunLimit } from '../asking/run-limit.ts';
+import { wrapModel } from '../asking/wrap-model.ts';
 import type { Shared } from '../shared.ts';
 import { logStep } from './step-log.ts';
 import { stepRecord } from './step-record.ts';
@@ -64,7 +65,7 @@ async function runAndCommit(
   const { id: worker, store, memory, meter, gates, writing, settings } = shared;
   const { claim, context, totals, counts, open } = claimed;
   const stepsBefore = totals.steps;
-  const wasBatched = claimed.batched !== undefined;
+  const batching = new Batching(store, claimed);
   const step: ClaimedStep = {
     runId: claim.runId,
     uid: claim.uid,
@@ -84,7 +85,7 @@ async function runAndCommit(
   const limit = await runLimitOf(claimed, agent, shared);
   const allowance = (): Allowance => ({
     caps: capsOf(claimed),
-    own: { scope: childrenScope(claim.uid), limitUsd: leftForChildren(limit), byDefault: limit.byDefault },
+    own: { ...treeCap(claim.uid), limitUsd: leftForChildren(limit), byDefault: limit.byDefault },
   });
 
   const progress = (inbox?: Progress['inbox']): Progress => {
@@ -98,11 +99,11 @@ async function runAndCommit(
       frozen,
       lostCalls: limit.lostCalls,
       traceparent: trace.root,
-      unbatched: wasBatched && !claimed.batched,
+      unbatched: batching.hasLeftBatch,
     };
   };
   const record = stepRecord({ store, claim, agent, controller, writing, gates, progress, allowance });
-  const model = wrapModel(trace.model, claimed, agent, limit, shared);
+  const model = wrapModel(trace.model, { claimed, agent, limit, batching }, shared);
   const outcome = await runStep(step, { model, record, retryMs: settings.retryMs, windowOf }).finally(() =>
     writing.delete(claim.id),
   );
@@ -126,16 +127,6 @@ async function runAndCommit(
   return { next, tools };
 }
 
-/** A question has its PDFs counted, then passes the run's limit, the meter, the caps, the warmer and the pacer; `model` adds tracing and holds. */
-function wrapModel(model: Model, claimed: Claimed, agent: Agent, limit: RunLimit, shared: Shared): Model {
-  const { store, meter, warmer, pacer, dailyUsd } = shared;
-  const paced = pacer.pacing(model, claimed, agent.name);
-  const capped = withCaps(warmer.warming(paced), { store, claimed, agent, dailyUsd });
-  const metered = meter.watching(capped, agent.name, { isCapped: isCapped(claimed, dailyUsd) });
-  const limited = withRunLimit(metered, limit, (question) => routeOf(claimed, question));
-  return withPdfsCounted(limited, shared.model.pdfCounter);
-}
-
 /** Whether a follow-up can be put at the end of the transcript before the next step. */
 function inboxState({ agent, counts, history, open }: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
   const lastRole = append?.messages.at(-1)?.role ?? entryKind(history.messages.at(-1) as Buffer);
@@ -148,7 +139,7 @@ function inboxState({ agent, counts, history, open }: ClaimedStep, { next, appen
 
 async function runLimitOf(claimed: Claimed, agent: Agent, { store, meter, dailyUsd }: Shared): Promise<RunLimit> {
   const { claim, limits, totals, lostCalls } = claimed;
-  const elsewhere = claimed.hasChildren ? await readSpending(store, childrenScope(claim.uid)) : undefined;
+  const elsewhere = claimed.hasChildren ? await readSpending(store, treeCap(claim.uid)) : undefined;
   return {
     maxUsd: limits.redrivenUsd ?? (lower(agent.maxUsd ?? DEFAULT_MAX_USD, limits.maxUsd) as number),
     byDefault: agent.maxUsd === undefined && limits.maxUsd === undefined,

@@ -1,5 +1,6 @@
 import { number } from '../../../dist/base/figures.js';
 import { script } from '../../../dist/store/lua/script.js';
+import { SOURCES } from '../../../dist/store/lua/sources.js';
 import { inLanes } from '../scene.mjs';
 import { agentName } from './agents.mjs';
 
@@ -8,21 +9,19 @@ const [COPIES_AT_ONCE, WAITING, ROWS] = [1000, 60, 200];
 const GOALS = ['fail', ...Array(9).fill('look')];
 
 // The state machine's own functions put each copy into the indexes.
-const COPY = script(
-  'always',
-  /* lua */ `
-  local from, to, originals = tonumber(ARGV[1]), tonumber(ARGV[2]), {}
-  for i, id in ipairs(cjson.decode(ARGV[3])) do originals[i] = load(id) end
-  for n = from, to - 1 do
+SOURCES['lua/copy.lua'] = `
+  local deadLetters, runs, originals = require('lib/dead-letters'), require('lib/runs'), {}
+  for i, id in ipairs(args.originals) do originals[i] = runs.load(id) end
+  for n = args.from, args.to - 1 do
     local original = originals[n % #originals + 1]
-    local run = { id = 'copy-' .. n, agent = original.agent, status = original.status, reason = original.reason, order = stamp() }
-    for _, kind in ipairs({ 'run:', 'journal:' }) do redis.call('COPY', P .. kind .. original.id, P .. kind .. run.id) end
-    redis.call('HSET', P .. 'run:' .. run.id, 'uid', run.id, 'order', run.order)
-    index(run, 1)
-    if run.status == 'failed' then addDeadLetter(run.id, run.agent, run.reason)
-    else redis.call('ZADD', P .. 'ended', now(), run.id) end
-  end`,
-);
+    local run = { id = 'copy-' .. n, agent = original.agent, status = original.status, reason = original.reason, order = runs.stamp() }
+    for _, kind in ipairs({ 'run', 'journal' }) do redis.call('COPY', key(kind, original.id), key(kind, run.id)) end
+    redis.call('HSET', key('run', run.id), 'uid', run.id, 'order', run.order)
+    runs.index(run, 1)
+    if run.status == 'failed' then deadLetters.add(run.id, run.agent, run.reason)
+    else redis.call('ZADD', key('ended'), now(), run.id) end
+  end`;
+const copy = script('copy', { args: { from: 'number', to: 'number', originals: 'list' } });
 
 /** Has every agent complete a run and fail one, and copies those. Also makes enough of the rest to fill a page. */
 export async function fill(site, runs) {
@@ -39,7 +38,7 @@ export async function fill(site, runs) {
   });
   for (let from = 0; from < runs; from += COPIES_AT_ONCE) {
     signal.throwIfAborted();
-    await fleet.store.run(COPY, from, Math.min(from + COPIES_AT_ONCE, runs), JSON.stringify(originals));
+    await copy(fleet.store, { from, to: Math.min(from + COPIES_AT_ONCE, runs), originals });
   }
 
   await inLanes(WAITING, 10, () => site.run('pay'));

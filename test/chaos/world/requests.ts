@@ -13,7 +13,7 @@ export async function addToGoalsQueue(world, id, plan, { tenant, ...fields }) {
   const goal = JSON.stringify({ agent: 'clerk', id, goal: goalOf(id, plan), ...fields });
   const json = `${goal.slice(0, -1)},"context":{"tenant":${tenant}}}`;
   const options = { connection: store.redis, skipMetasUpdate: true, skipWaitingForReady: true, skipVersionCheck: true };
-  const queue = new VerbatimQueue(store.goalsQueueName, options).on('error', () => {});
+  const queue = new VerbatimQueue(store.goalsQueue().name, options).on('error', () => {});
   await world.until(async () => {
     const since = store.connection;
     await store.send(() => queue.add('goal', json));

@@ -7,7 +7,7 @@ import { fingerprint } from '../../../base/json.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import type { Fleet } from '../../../client/fleet.ts';
 import type { Timeline } from '../../../client/timeline.ts';
-import { backlogOfRun } from '../../../run/backlog.ts';
+import { rowOfRun } from '../../../run/backlog.ts';
 import { allInputTokens, hasEnded, type Run } from '../../../run/run.ts';
 import { inTurn } from '../in-turn.ts';
 import { readFields } from '../input.ts';
@@ -115,7 +115,7 @@ function figuresOf(run: Run): Markup {
 }
 
 function capNotice({ id }: Run): Markup {
-  const backlog = backlogOfRun(id);
+  const backlog = rowOfRun(id)?.backlog;
   const remedy = backlog
     ? html`Raise the cap of <a href="${backlogPath(backlog)}">its backlog</a>, or wait for the next day if the fleet's daily cap is spent.`
     : html`The fleet's daily cap is spent, perhaps on <a href="/backlogs">a backlog</a>.`;

@@ -1,0 +1,7 @@
+-- Renews the intake's lease. With no `forMs` it lets that go, and wakes another intake if any job is left active.
+local queues = require('bullmq/queues')
+
+local isHolder = redis.call('GET', key('intake')) == args.intake
+if args.forMs then return isHolder and redis.call('PEXPIRE', key('intake'), args.forMs, 'GT') end
+if isHolder then redis.call('DEL', key('intake')) end
+if exists(queues.goals .. 'active') then queues.wakeWorker(queues.goals) end

@@ -1,0 +1,4 @@
+local uid, resumedAt = get(key('backlog', args.name), 'uid', 'resumedAt')
+if uid == args.uid and resumedAt == (args.resumedAt or resumedAt) then
+  redis.call('HSET', key('backlog', args.name), unpack(args.findings))
+end

@@ -1,0 +1,1 @@
+for _, request in ipairs(args.requests) do require('lib/backlogs').dropRequest(args.name, request) end

@@ -1,0 +1,4 @@
+local KEPT_MS = 30 * 24 * 3600 * 1000
+redis.call('ZADD', key('batch-ids'), now(), args.apiId)
+redis.call('ZREMRANGEBYSCORE', key('batch-ids'), '-inf', now() - KEPT_MS)
+redis.call('PEXPIRE', key('batch-ids'), KEPT_MS)

@@ -1,0 +1,48 @@
+-- The fleet's copy of one model's token buckets, refilled up to now. `limits/pacing.ts` describes `buckets.pace`.
+local FADE_MS = 300000
+
+-- Headers give tokens to the nearest thousand, and requests rounded down.
+local buckets = { ROUNDING = { 1, 500, 500 }, OUTPUT = 3 }
+local pace = cjson.decode(redis.call('GET', key('pace', args.model)) or '{"buckets":[false,false,false],"at":0,"bySecond":0}')
+buckets.pace = pace
+
+function buckets.perMs(bucket)
+  return bucket.perMinute / 60000
+end
+
+function buckets.size(bucket)
+  return math.max(pace.bySecond > now() and 0 or bucket.peak, 1000 * buckets.perMs(bucket))
+end
+
+-- Some is left in the bucket, since calls arrive out of step and others may be using the account. Output needs less,
+-- as it is counted only after its call has been let in.
+function buckets.margin(bucket, i)
+  local ms = i == buckets.OUTPUT and 250 or 500
+  return math.max(ms * buckets.perMs(bucket), buckets.size(bucket) / 40, i > 1 and buckets.ROUNDING[i] or 0)
+end
+
+function buckets.correct(bucket, amount)
+  bucket.level, bucket.fixes = bucket.level + amount, bucket.fixes + amount
+end
+
+function buckets.markSeen(bucket, amount)
+  bucket.unseen = math.max(bucket.unseen - amount, 0)
+end
+
+function buckets.save()
+  redis.call('SET', key('pace', args.model), cjson.encode(pace), 'EX', 3600)
+end
+
+if pace.next and pace.next.expires < now() then pace.next = nil end
+for i, bucket in ipairs(pace.buckets) do
+  if bucket then
+    local most = math.max(buckets.size(bucket), buckets.margin(bucket, i) + (pace.next and pace.next.load[i] or 0))
+    local elapsed = math.max(now() - pace.at, 0)
+    bucket.level = math.min(bucket.level + elapsed * buckets.perMs(bucket), most)
+    -- It fades, since a dead worker never reports its calls.
+    bucket.unseen = bucket.unseen * math.exp(-elapsed / FADE_MS)
+  end
+end
+pace.at = now()
+
+return buckets

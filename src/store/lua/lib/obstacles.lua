@@ -1,0 +1,108 @@
+-- All that can stand between a run's own job and its claim. Each gives the claim's answer, or nothing if the way is clear.
+local backlogs = require('lib/backlogs')
+local calls = require('lib/calls')
+local caps = require('lib/caps')
+local ending = require('lib/ending')
+local groups = require('lib/groups')
+local jobs = require('lib/jobs')
+local limits = require('shared/limits')
+local machine = require('lib/machine')
+local runs = require('lib/runs')
+local waiting = require('lib/waiting')
+
+local MOST_CRASHES, PAUSE_POLL_MS, LEFT_FOR_OTHERS_MS = 7, 500, 2000
+-- The run has ended, waits, or has another job.
+local STALE = { kind = 'stale' }
+
+local function putOff(run, forMs)
+  jobs.checkAt(run, now() + forMs)
+  return { kind = 'early', forMs = forMs }
+end
+
+local function notDue(run)
+  return run.due > 0 and run.due > now() and putOff(run, run.due - now())
+end
+
+-- Workers take due jobs side by side, so the first to come lines up all the group's runs that are due, in order.
+local function endedDelay(run)
+  if run.reason ~= 'delayed' then return end
+  if not run.group then return machine.apply(run, 'wake') end
+  local later, member = key('later', groups.of(run)), groups.laterMember(run)
+  redis.call('ZADD', later, 'NX', run.due, member)
+  for _, due in ipairs(redis.call('ZRANGE', later, '-inf', now(), 'BYSCORE', 'LIMIT', 0, 100)) do
+    redis.call('ZREM', later, due)
+    local other = runs.load(string.match(due, ' (.*)'))
+    if other and other.reason == 'delayed' and other.due <= now() then
+      machine.apply(other, 'wake')
+      groups.join(other, jobs.NEW_GOAL)
+    end
+  end
+  if redis.call('ZSCORE', later, member) then jobs.assign(run, jobs.NEW_GOAL, run.due) end
+  return STALE
+end
+
+-- The group's limit may have been lowered since the run was given its job.
+local function fullGroup(run)
+  if not run.group or run.status ~= 'queued' then return end
+  groups.balance(groups.of(run))
+  return get(run.key, 'job') ~= run.job and STALE
+end
+
+-- The job has come back while another claim still holds the run, so that claim's worker has died.
+local function crashLoop(run, worker)
+  if not run.owner or run.owner == worker.claimId then return end
+  run.crashes = redis.call('HINCRBY', run.key, 'crashes', 1)
+  runs.clear(run, 'owner')
+  caps.loseReservation(run)
+  if not run.open and not runs.awaitsBatch(run) then redis.call('HINCRBY', run.key, 'lost', 1) end
+  if run.cancel or run.crashes < MOST_CRASHES then return end
+  ending.finish(run, 'failed', 'crash_loop', MOST_CRASHES .. ' workers in a row died on this step. Look for a tool ' ..
+    'that exits, blocks the event loop, throws outside its promise or runs out of memory.')
+  return STALE
+end
+
+local function cancelled(run)
+  if not run.cancel or run.owner then return end
+  ending.finishCancelled(run)
+  return STALE
+end
+
+-- A worker that has one suspect does not even claim a second, since its death would then count against both.
+local function secondSuspect(run, worker)
+  return worker.suspectDelayMs and run.crashes >= limits.suspectAfterCrashes and putOff(run, worker.suspectDelayMs)
+end
+
+local function stoppedBacklog(run)
+  local name = run.backlog or (run.parent and get(run.key, 'rootBacklog'))
+  local state = name and get(key('backlog', name), 'state')
+  if state == 'cancelled' then
+    ending.finish(run, 'cancelled', 'cancelled', 'Its backlog was cancelled.')
+  elseif state == 'paused' then
+    redis.call('SADD', key('parked', 'backlog:' .. name), run.id)
+    waiting.park(run, 'paused', 'Its backlog is paused.')
+  end
+  return (state == 'cancelled' or state == 'paused') and STALE
+end
+
+local function anotherWorkersBacklog(run, worker)
+  return run.backlog and worker.backlogs and not worker.backlogs[run.backlog] and putOff(run, LEFT_FOR_OTHERS_MS)
+end
+
+-- An approval runs out on time even while its agent is paused.
+local function pausedAgent(run)
+  if run.open then calls.denyOverdue(run) end
+  local own, all = get(key('paused'), run.agent, '*')
+  return (own or all) == '1' and { kind = 'held', forMs = PAUSE_POLL_MS }
+end
+
+-- `held` closes the agent's whole queue, so it is only for the agent's own model.
+local function heldModel(run, worker)
+  local choice, inBatch = backlogs.termsOf(run)
+  local model = not run.restart and run.model or choice and cjson.decode(choice).model or worker.model
+  local heldUntil = not inBatch and tonumber((get(key('holds'), model)))
+  if not heldUntil or heldUntil <= now() then return end
+  if model == worker.model then return { kind = 'held', forMs = heldUntil - now() } end
+  return putOff(run, math.min(heldUntil - now(), limits.holdPollMs))
+end
+
+return { notDue, endedDelay, fullGroup, crashLoop, cancelled, secondSuspect, stoppedBacklog, anotherWorkersBacklog, pausedAgent, heldModel }

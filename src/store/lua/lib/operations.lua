@@ -1,0 +1,12 @@
+-- A client sends a command again when its connection drops before the reply, so each carries a random id.
+local operations = {}
+
+function operations.isResent()
+  return exists(key('operation', args.operation))
+end
+
+function operations.remember()
+  redis.call('SET', key('operation', args.operation), 1, 'PX', 60000)
+end
+
+return operations

@@ -1,0 +1,21 @@
+-- A run as people see it, for a client's `get` and for a webhook. It is JSON because a webhook stores it.
+local calls = require('lib/calls')
+local fields = require('shared/run-fields')
+
+-- `pending` has each call as its worker wrote it, and `pendingFacts` what only the store knows of it.
+local function addPending(snapshot, id, isChild)
+  local pending = redis.call('HGETALL', key('pending', id))
+  for i = 1, #pending, 2 do
+    snapshot.pending, snapshot.pendingFacts = snapshot.pending or {}, snapshot.pendingFacts or {}
+    table.insert(snapshot.pending, pending[i + 1])
+    table.insert(snapshot.pendingFacts, { runId = isChild and id, attempt = calls.attemptOf(id, pending[i]:match(':(.*)')) })
+  end
+  for _, child in ipairs(redis.call('HKEYS', key('needy', id))) do addPending(snapshot, child, true) end
+end
+
+return function(id)
+  local snapshot = pick(key('run', id), fields.shown)
+  if not snapshot.agent then return nil end
+  addPending(snapshot, id)
+  return cjson.encode(snapshot)
+end

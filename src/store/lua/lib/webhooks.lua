@@ -1,0 +1,32 @@
+-- A webhook is recorded in the same script as the change that it tells of, so that none is lost.
+local runs = require('lib/runs')
+local snapshotOf = require('lib/snapshot')
+
+local webhooks = {}
+
+function webhooks.areOn()
+  return exists(key('has-webhooks'))
+end
+
+function webhooks.queue(id, ...)
+  redis.call('HSET', key('webhook', id), ...)
+  redis.call('ZADD', key('outbox'), now(), id)
+  redis.call('PUBLISH', key('outbox'), '')
+end
+
+function webhooks.unqueue(id)
+  redis.call('ZREM', key('outbox'), id)
+  redis.call('UNLINK', key('webhook', id))
+end
+
+-- Follows the note of a new status, whose place in the journal is the webhook's sequence.
+function webhooks.announce(run)
+  local event = not run.parent and (runs.hasEnded(run) and 'run.ended' or runs.needsPerson(run) and 'run.needs_person')
+  if not event or not webhooks.areOn() then return end
+  local sequence = redis.call('LLEN', key('journal', run.id)) - 1
+  local id = 'msg_' .. run.uid .. '_' .. sequence
+  webhooks.queue(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', snapshotOf(run.id))
+  redis.call('SADD', key('webhooks', run.id), id)
+end
+
+return webhooks

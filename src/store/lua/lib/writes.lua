@@ -1,0 +1,26 @@
+local writes = {}
+
+-- The key under which the ledger knows a call: that of an earlier write for which the model sent the same, or its own.
+function writes.keyOf(run, ownKey, aliases)
+  if not aliases then return ownKey end
+  local same = get(key('write', aliases.sent), 'same')
+  if same and exists(key('write', same)) then return same end
+  for _, made in ipairs(aliases.sameCalls[1] and redis.call('HKEYS', key('writes', run.id)) or {}) do
+    local madeBy = get(key('write', made), 'call')
+    for _, earlier in ipairs(aliases.sameCalls) do
+      if earlier == madeBy then return made end
+    end
+  end
+  -- Of another run's write in format 1, nothing tells what was sent, so it is taken for the same, as it was then.
+  local maker = aliases.formerKey and get(key('write', aliases.formerKey), 'uid')
+  return maker and (maker ~= run.uid or aliases.formerKeyIsExact) and aliases.formerKey or ownKey
+end
+
+-- Gives the ledger's entry, which has no `state` if there is none, and the answer for a write that is done.
+function writes.read(run, call, writeKey)
+  local write = pick(key('write', writeKey), { 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun' })
+  write.byThisCall = write.uid == run.uid and write.call == call
+  return write, write.state == 'done' and { kind = 'done', byThisCall = write.byThisCall, input = write.input, outcome = write.outcome }
+end
+
+return writes

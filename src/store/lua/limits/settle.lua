@@ -1,0 +1,1 @@
+require('lib/caps').settleCall(args.id, args.cost)

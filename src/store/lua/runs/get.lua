@@ -1,0 +1,1 @@
+return require('lib/snapshot')(args.runId)
