@@ -45,9 +45,9 @@ local function readArguments(declared, at)
     if kind == 'list' then
       args[name], at = { unpack(ARGV, at, at + text - 1) }, at + text
     elseif kind == 'text' then args[name] = text
-    elseif text ~= '' then
-      args[name] = kind == 'number' and tonumber(text) or kind == 'json' and cjson.decode(text) or kind == 'flag' or text
-    end
+    elseif text == '' then args[name] = nil
+    elseif kind == 'json' then args[name] = cjson.decode(text)
+    else args[name] = kind == 'number' and tonumber(text) or kind == 'flag' or text end
   end
   return at
 end

@@ -12,15 +12,15 @@ end
 local readings = {}
 for i, agent in ipairs(args.agents) do
   local queue = queues.steps(agent)
-  local first, from = redis.call('LINDEX', queue .. 'wait', -1), 0
+  local first, ranked, from = redis.call('LINDEX', queue .. 'wait', -1), queue .. 'prioritized', 0
   local since = first and math.min(waitingSince(queue .. first), now()) or now()
   while true do
-    local job, score = unpack(redis.call('ZRANGE', queue .. 'prioritized', from, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES'))
+    local job, score = unpack(redis.call('ZRANGE', ranked, from, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES'))
     if not job then break end
     since = math.min(since, waitingSince(queue .. job))
     from = (math.floor(score / queues.PRIORITY_WIDTH) + 1) * queues.PRIORITY_WIDTH
   end
-  local depth = redis.call('LLEN', queue .. 'wait') + redis.call('ZCARD', queue .. 'prioritized')
+  local depth = redis.call('LLEN', queue .. 'wait') + redis.call('ZCARD', ranked)
   readings[i] = { map = { agent = agent, depth = depth, oldestWaitMs = now() - since } }
 end
 return readings

@@ -1,5 +1,5 @@
 -- BullMQ's keys, as far as our scripts touch them. A test compares what `add` writes with what `Queue.add` does.
-local PREFIX = 'bull:' .. string.sub(KEYS[1], 1, -2)
+local PREFIX = 'bull:' .. string.sub(key(''), 1, -2)
 
 local queues = { goals = PREFIX .. '-goals:', PRIORITY_WIDTH = 2 ^ 32, DELAY_WIDTH = 4096 }
 
@@ -26,7 +26,8 @@ local function delay(queue, job, due)
   local delayed, first, last = queue .. 'delayed', due * queues.DELAY_WIDTH, (due + 1) * queues.DELAY_WIDTH - 1
   local latest = redis.call('ZRANGE', delayed, last, first, 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')[2]
   redis.call('ZADD', delayed, latest and math.min(latest + 1, last) or first, job)
-  redis.call('ZADD', queue .. 'marker', math.floor(redis.call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2] / queues.DELAY_WIDTH), '1')
+  local soonest = redis.call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
+  redis.call('ZADD', queue .. 'marker', math.floor(soonest / queues.DELAY_WIDTH), '1')
 end
 
 -- Adds a step's job, unless it is there. Doing that here saves every step a trip, and times a delay by Redis's clock.
@@ -47,7 +48,8 @@ end
 
 -- Deletes the job if BullMQ is still delaying it.
 function queues.withdrawDelayed(agent, job)
-  if redis.call('ZREM', queues.steps(agent) .. 'delayed', job) == 1 then redis.call('DEL', queues.steps(agent) .. job) end
+  local queue = queues.steps(agent)
+  if redis.call('ZREM', queue .. 'delayed', job) == 1 then redis.call('DEL', queue .. job) end
 end
 
 -- Ends the `rateLimit` with which a worker has closed an agent's queue.

@@ -1,5 +1,5 @@
-local queue, lease = require('bullmq/queues').goals, args.lease
-if (redis.call('GET', key('intake')) or lease.intake) ~= lease.intake then return 'busy' end
+local queue, lease, holder = require('bullmq/queues').goals, args.lease, key('intake')
+if (redis.call('GET', holder) or lease.intake) ~= lease.intake then return 'busy' end
 
 local ids, jobs, total, leaseMs = redis.call('LRANGE', queue .. 'active', -args.mostJobs, -1), {}, 0, lease.forMs
 for i = #ids, 1, -1 do
@@ -20,5 +20,5 @@ for i = #ids, 1, -1 do
     if job.tries > 1 then leaseMs = lease.forSuspectMs break end
   end
 end
-if #jobs > 0 then redis.call('SET', key('intake'), lease.intake, 'PX', leaseMs) else redis.call('DEL', key('intake')) end
+if #jobs > 0 then redis.call('SET', holder, lease.intake, 'PX', leaseMs) else redis.call('DEL', holder) end
 return jobs

@@ -4,6 +4,7 @@ local largeTexts = require('lib/large-texts')
 local backlogs = {}
 
 local ROW_SUMS = { 'row:spent', 'row:ms', 'row:calls', 'row:cold', 'row:warm', 'row:batched' }
+local LIVE_SUMS = { 'live:rows', 'live:spent', 'live:squares', 'live:ms', 'live:calls', 'live:cold', 'live:warm' }
 local FEWEST_FAILURES_AT_FIRST, FEWEST_FAILURES = 5, 20
 
 function backlogs.callSteward(name)
@@ -27,7 +28,7 @@ local function addCompletedRow(backlog, row)
   local mode, spent = row['row:batched'] and 'batch:' or 'live:', row['row:spent'] or 0
   -- The very first row paid to fill the cache, so the second takes its place.
   if mode == 'live:' and redis.call('HINCRBY', backlog, 'live:seen', 1) == 2 then
-    redis.call('HDEL', backlog, 'live:rows', 'live:spent', 'live:squares', 'live:ms', 'live:calls', 'live:cold', 'live:warm')
+    redis.call('HDEL', backlog, unpack(LIVE_SUMS))
   end
   redis.call('HINCRBY', backlog, mode .. 'rows', 1)
   redis.call('HINCRBY', backlog, mode .. 'spent', spent)

@@ -1,9 +1,10 @@
 -- The fleet's copy of one model's token buckets, refilled up to now. `limits/pacing.ts` describes `buckets.pace`.
 local FADE_MS = 300000
+local NO_PACE = '{"buckets":[false,false,false],"at":0,"bySecond":0}'
 
 -- Headers give tokens to the nearest thousand, and requests rounded down.
 local buckets = { ROUNDING = { 1, 500, 500 }, OUTPUT = 3 }
-local pace = cjson.decode(redis.call('GET', key('pace', args.model)) or '{"buckets":[false,false,false],"at":0,"bySecond":0}')
+local pace = cjson.decode(redis.call('GET', key('pace', args.model)) or NO_PACE)
 buckets.pace = pace
 
 function buckets.perMs(bucket)

@@ -49,7 +49,9 @@ function caps.settleCall(id, cost)
   if not reservation then return nil end
   if cost.reply then
     local replies, tokens = key('replies', cost.reply.group), cost.reply.tokens
-    for field, amount in pairs({ n = 1, sum = tokens, squares = tokens ^ 2 }) do redis.call('HINCRBY', replies, field, amount) end
+    for field, amount in pairs({ n = 1, sum = tokens, squares = tokens ^ 2 }) do
+      redis.call('HINCRBY', replies, field, amount)
+    end
     if cost.reply.input then redis.call('HSET', replies, 'input', cost.reply.input, 'perToken', cost.reply.perToken) end
   end
   local uid, root = get(key('run', reservation.run), 'uid', 'root')
@@ -61,7 +63,7 @@ function caps.settleCall(id, cost)
   return reservation
 end
 
--- A reservation that outlived its worker, or whose settling a fail-over has lost, stands for a call that may have been made.
+-- Counts the run's open reservation as lost: its worker died, or a fail-over lost its settling, so it may be spent.
 function caps.loseReservation(run)
   local id = get(run.key, 'reservation')
   if id then caps.settle(id, 0) end
@@ -76,7 +78,8 @@ end
 -- Counts an open reservation against its run's own limit, and shows it in that run's cost once it is settled.
 function caps.chargeToRun(id)
   local reservation = caps.readReservation(id)
-  if not reservation or reservation.charged or get(key('run', reservation.run), 'uid') ~= reservation.uid then return end
+  if not reservation or reservation.charged then return end
+  if get(key('run', reservation.run), 'uid') ~= reservation.uid then return end
   spendOutsideSteps(reservation.run, reservation.uid, 'reserved', reservation.amount)
   table.insert(reservation.scopes, 'children:' .. reservation.uid)
   reservation.charged = true
@@ -95,7 +98,7 @@ function caps.chargeAbandonedRequest(run)
   redis.call('HINCRBYFLOAT', run.key, 'childrenUsd', usd)
 end
 
--- Moves the runs that are parked on a scope aside, to be woken, so that one that parks again at once is not woken again.
+-- Moves a scope's parked runs to the set `waking`, so that a run that parks again at once is not woken in a loop.
 function caps.beginWaking(scope)
   local parked, waking = key('parked', scope), key('waking')
   if not exists(parked) then return end

@@ -5,7 +5,8 @@ local runs = require('lib/runs')
 local deadLetters = {}
 
 local function indexesOf(agent, reason)
-  return { key('dead', agent .. '|' .. reason), key('dead', agent .. '|*'), key('dead', '*|' .. reason), key('dead', '*|*') }
+  local ofAgent, ofAll = key('dead', agent .. '|'), key('dead', '*|')
+  return { ofAgent .. reason, ofAgent .. '*', ofAll .. reason, ofAll .. '*' }
 end
 
 function deadLetters.add(id, agent, reason)

@@ -14,7 +14,7 @@ local waiting = require('lib/waiting')
 -- One script ends only so many children, so that a large family never holds Redis up.
 local ending = { childrenLeft = 50 }
 
--- Asks the worker that holds this run to stop. Gives false if no live worker does, and the caller can end the run itself.
+-- Asks the worker that holds this run to stop. Gives false if no live worker does, so the caller can end the run.
 function ending.interrupt(run, message)
   if not run.owner or not queues.lockOf(run.agent, run.job) then return false end
   redis.call('HSETNX', run.key, 'cancel', message)

@@ -1,4 +1,5 @@
--- All that can stand between a run's own job and its claim. Each gives the claim's answer, or nothing if the way is clear.
+-- The reasons for which a claim is refused although the job is the run's own, in the order in which they are checked.
+-- Each function gives the claim's answer, or nothing if the claim may go on.
 local backlogs = require('lib/backlogs')
 local calls = require('lib/calls')
 local caps = require('lib/caps')
@@ -105,4 +106,7 @@ local function heldModel(run, worker)
   return putOff(run, math.min(heldUntil - now(), limits.holdPollMs))
 end
 
-return { notDue, endedDelay, fullGroup, crashLoop, cancelled, secondSuspect, stoppedBacklog, anotherWorkersBacklog, pausedAgent, heldModel }
+return {
+  notDue, endedDelay, fullGroup, crashLoop, cancelled, secondSuspect,
+  stoppedBacklog, anotherWorkersBacklog, pausedAgent, heldModel,
+}

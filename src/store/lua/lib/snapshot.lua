@@ -8,7 +8,8 @@ local function addPending(snapshot, id, isChild)
   for i = 1, #pending, 2 do
     snapshot.pending, snapshot.pendingFacts = snapshot.pending or {}, snapshot.pendingFacts or {}
     table.insert(snapshot.pending, pending[i + 1])
-    table.insert(snapshot.pendingFacts, { runId = isChild and id, attempt = calls.attemptOf(id, pending[i]:match(':(.*)')) })
+    local call = pending[i]:match(':(.*)')
+    table.insert(snapshot.pendingFacts, { runId = isChild and id, attempt = calls.attemptOf(id, call) })
   end
   for _, child in ipairs(redis.call('HKEYS', key('needy', id))) do addPending(snapshot, child, true) end
 end

@@ -1,4 +1,7 @@
+-- The ledger of writes, which keeps a `keyed` or `once` tool from doing the same thing twice.
 local writes = {}
+
+local FIELDS = { 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun' }
 
 -- The key under which the ledger knows a call: that of an earlier write for which the model sent the same, or its own.
 function writes.keyOf(run, ownKey, aliases)
@@ -18,9 +21,10 @@ end
 
 -- Gives the ledger's entry, which has no `state` if there is none, and the answer for a write that is done.
 function writes.read(run, call, writeKey)
-  local write = pick(key('write', writeKey), { 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun' })
+  local write = pick(key('write', writeKey), FIELDS)
   write.byThisCall = write.uid == run.uid and write.call == call
-  return write, write.state == 'done' and { kind = 'done', byThisCall = write.byThisCall, input = write.input, outcome = write.outcome }
+  if write.state ~= 'done' then return write end
+  return write, { kind = 'done', byThisCall = write.byThisCall, input = write.input, outcome = write.outcome }
 end
 
 return writes

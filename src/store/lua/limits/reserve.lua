@@ -42,7 +42,8 @@ if inUse then return { kind = 'in_use' } end
 local amount = math.ceil(call.input + passes + tokens * call.perToken)
 for _, scope in ipairs(scopes) do redis.call('HINCRBY', key('cap', scope), 'reserved', amount) end
 redis.call('HSET', key('reservations'), args.id, cjson.encode({
-  amount = string.format('%d', amount), scopes = scopes, run = run.id, uid = run.uid, tokens = tokens, passes = passes > 0 and passes or nil,
+  amount = string.format('%d', amount), scopes = scopes, run = run.id, uid = run.uid,
+  tokens = tokens, passes = passes > 0 and passes or nil,
 }))
 runs.set(run, 'reservation', args.id)
 return { kind = 'reserved', tokens = tokens, passes = passes }

@@ -23,6 +23,7 @@ end
 redis.call('HSET', record, 'fingerprint', args.fingerprint, unpack(args.fields))
 local delay = args.start
 if delay then delay.due = delay.atMs or now() + delay.afterMs end
-local run = { id = args.id, uid = args.uid, agent = args.agent, backlog = row and row.name, group = get(record, 'group') }
+local group = get(record, 'group')
+local run = { id = args.id, uid = args.uid, agent = args.agent, backlog = row and row.name, group = group }
 waiting.create(run, args.goalEntry, args.context, jobs.NEW_GOAL, delay and delay.due > now() and delay)
 return 'created'

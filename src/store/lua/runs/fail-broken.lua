@@ -11,5 +11,6 @@ if pcall(ending.finish, run, 'failed', 'internal_error', args.message, args.deta
 -- What broke the step may break its ending too. The run must still stop, and be found.
 jobs.drop(run)
 runs.clear(run, 'owner')
-pcall(machine.apply, run, 'finish', { status = 'failed', reason = 'internal_error', message = args.message, detail = args.detail })
+local failure = { status = 'failed', reason = 'internal_error', message = args.message, detail = args.detail }
+pcall(machine.apply, run, 'finish', failure)
 if run.parent then pcall(ending.reportToParent, run) else deadLetters.add(run.id, run.agent, 'internal_error') end

@@ -8,8 +8,9 @@ local run = runs.load(args.runId)
 if not run then return { kind = 'not_found' } end
 if run.parent then return { kind = 'child' } end
 if not runs.hasEnded(run) then return { kind = 'live' } end
--- A run that is cancelled forgets which request is its own.
-if run.backlog and run.status == 'cancelled' and exists(key('requests', run.backlog)) then return { kind = 'pooled' } end
+-- A cancelled row no longer names its Message Batch request, so any that its backlog has stored may hold its text.
+local mayBePooled = run.backlog and run.status == 'cancelled' and exists(key('requests', run.backlog))
+if mayBePooled then return { kind = 'pooled' } end
 
 -- The row keeps its place, its ending and its cost, so that the backlog adds up and never runs it again.
 local function blankRow()

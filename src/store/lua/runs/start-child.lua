@@ -22,7 +22,8 @@ inherited.root, inherited.depth = inherited.root or parent.id, (inherited.depth 
 local descendants = tonumber((get(key('run', inherited.root), 'descendants'))) or 0
 if not child then
   if inherited.depth > limits.childDepth then return { kind = 'refused', why = 'deep' } end
-  if redis.call('SCARD', key('working', parent.id)) >= limits.childrenAtOnce then return { kind = 'refused', why = 'busy' } end
+  local working = redis.call('SCARD', key('working', parent.id))
+  if working >= limits.childrenAtOnce then return { kind = 'refused', why = 'busy' } end
   if descendants >= limits.descendants then return { kind = 'refused', why = 'many' } end
   largeTexts.keep('run:' .. args.id, args.goalEntry)
 end

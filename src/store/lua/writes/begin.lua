@@ -13,7 +13,8 @@ end
 if run.cancel then return { kind = 'interrupted' } end
 
 local other = write.state and write.uid ~= run.uid and write.run and runs.load(write.run)
-if other and other.uid == write.uid and not runs.hasEnded(other) and get(key('step', other.id), 'intent:' .. write.call) == writeKey then
+local isLive = other and other.uid == write.uid and not runs.hasEnded(other)
+if isLive and get(key('step', other.id), 'intent:' .. write.call) == writeKey then
   return { kind = 'in_use', runId = other.id, forMs = now() - write.at }
 end
 
