@@ -25,9 +25,9 @@ export type { Enqueued, Goal } from './client/goals.ts';
 export type { SendOptions } from './client/messages.ts';
 export type { FleetMetrics } from './client/metrics.ts';
 export type { ConnectOptions } from './client/options.ts';
+export type { RunTree } from './client/reader.ts';
 export type { AgentStatus, FleetStatus } from './client/status.ts';
 export type { Timeline, TimelineOptions } from './client/timeline.ts';
-export type { RunTree } from './client/tree.ts';
 export type { Backlog, Forecast, Row, RowResult } from './run/backlog.ts';
 export type {
   Call,

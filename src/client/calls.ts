@@ -1,11 +1,8 @@
 import { StepherdError } from '../base/errors.ts';
 import { readOpenStep } from '../run/journal.ts';
-import type { Call, Run, RunEvent } from '../run/run.ts';
-import { hasAskedAbout, readHead } from '../store/runs/reading.ts';
-import type { Store } from '../store/store.ts';
-import { checkId, found } from './lookup.ts';
+import type { Call, RunEvent } from '../run/run.ts';
+import { flatten, type RunReader } from './reader.ts';
 import { JournalCursor, type Slice } from './slices.ts';
-import { flatten, readTree } from './tree.ts';
 
 /** A run's calls at one instant: those of its finished steps, which are read a slice at a time, and those under way. */
 export interface CallRecord {
@@ -14,10 +11,10 @@ export interface CallRecord {
   open: Call[];
 }
 
-export async function openCallRecord(store: Store, id: string): Promise<CallRecord> {
-  const { length, open, steps } = found(id, await readHead(store, checkId(id)));
+export async function openCallRecord(runs: RunReader, id: string): Promise<CallRecord> {
+  const { length, open, steps } = await runs.head(id);
   return {
-    slices: new JournalCursor(store, id).slicesUpTo(length),
+    slices: new JournalCursor(runs, id).slicesUpTo(length),
     // The open step may have been finished since, and its calls must not be given twice.
     callsOf: (event) => (event.type === 'step' && event.id < length ? event.step.calls : []),
     open: open ? readOpenStep(open, steps).calls : [],
@@ -25,18 +22,18 @@ export async function openCallRecord(store: Store, id: string): Promise<CallReco
 }
 
 /** Every call of the run, oldest first, those under way included. */
-export async function* readCalls(store: Store, id: string): AsyncGenerator<Call> {
-  const { slices, callsOf, open } = await openCallRecord(store, id);
+export async function* readCalls(runs: RunReader, id: string): AsyncGenerator<Call> {
+  const { slices, callsOf, open } = await openCallRecord(runs, id);
   for await (const slice of slices) yield* (await slice.read()).flatMap(callsOf);
   yield* open;
 }
 
-/** The run of a tree that has the call. Some gateways number their calls, so two sub-agents may have used one id. */
-export async function ownerOfCall(store: Store, top: Run, callId: string): Promise<string> {
-  const ids = flatten(await readTree(store, top)).map(({ run }) => run.id);
-  const wereAsked = await Promise.all(ids.map((id) => hasAskedAbout(store, id, callId)));
-  const askers = ids.filter((id, index) => wereAsked[index] && id !== top.id);
-  const subject = `The run ${JSON.stringify(top.id)}`;
+/** Finds which run of a tree made the call. Some gateways number their calls, so two sub-agents may have used one id. */
+export async function ownerOfCall(runs: RunReader, topId: string, callId: string): Promise<string> {
+  const ids = flatten(await runs.tree(topId)).map(({ run }) => run.id);
+  const wereAsked = await Promise.all(ids.map((id) => runs.hasAskedAbout(id, callId)));
+  const askers = ids.filter((id, index) => wereAsked[index] && id !== topId);
+  const subject = `The run ${JSON.stringify(topId)}`;
   if (askers.length > 1) {
     const remedy = 'decide it on the "runId" that "pending" shows for it';
     throw new StepherdError(
@@ -47,7 +44,7 @@ export async function ownerOfCall(store: Store, top: Run, callId: string): Promi
   if (askers[0]) return askers[0];
 
   for (const id of ids) {
-    for await (const call of readCalls(store, id)) if (call.callId === callId) return id;
+    for await (const call of readCalls(runs, id)) if (call.callId === callId) return id;
   }
   throw new StepherdError(
     'not_found',

@@ -19,6 +19,8 @@ import type { Store } from '../store/store.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { enqueuePayload } from './payloads.ts';
 
+export type { DeadLetterFilter, DeadLetterGroup };
+
 export interface RedriveOptions {
   /** Begin again from the goal, on today's definition of the agent. Default: false. */
   restart?: boolean;
@@ -57,6 +59,9 @@ export const selectionSchema = z.strictObject({
 });
 export const bulkRedriveSchema = selectionSchema.extend(redriveSchema.shape);
 
+/** Gives whether it did anything to the dead letter. */
+type Action = (deadLetter: DeadLetter) => Promise<boolean>;
+
 const AT_ONCE = 200;
 
 export class DeadLetters {
@@ -69,11 +74,11 @@ export class DeadLetters {
   /** Newest first. */
   async list(options: DeadLetterFilter & Paging = {}): Promise<Page<DeadLetter>> {
     const { limit, cursor, ...filter } = check(deadLetterListSchema, options, 'The filter');
-    const letters = await newestDeadLetters(this.#store, filter, limit + 1, cursor);
-    const page = letters.slice(0, limit);
+    const deadLetters = await newestDeadLetters(this.#store, filter, limit + 1, cursor);
+    const page = deadLetters.slice(0, limit);
     return {
-      items: page.map(({ stamp: _stamp, ...letter }) => letter),
-      cursor: letters.length > limit ? String(page.at(-1)?.stamp) : null,
+      items: page.map(({ stamp: _stamp, ...deadLetter }) => deadLetter),
+      cursor: deadLetters.length > limit ? String(page.at(-1)?.stamp) : null,
     };
   }
 
@@ -81,8 +86,8 @@ export class DeadLetters {
   async get(id: string): Promise<DeadLetter> {
     const found = await findDeadLetter(this.#store, check(runIdSchema, id, 'The id'), { withPayload: true });
     if (!found) throw new StepherdError('not_found', `There is no dead letter ${JSON.stringify(id)}.`);
-    const { stamp: _stamp, ...letter } = found;
-    return letter;
+    const { stamp: _stamp, ...deadLetter } = found;
+    return deadLetter;
   }
 
   /** By agent and reason, largest first. */
@@ -97,11 +102,15 @@ export class DeadLetters {
    */
   async redrive(options: Selection & RedriveOptions): Promise<BulkResult> {
     const { restart, maxUsd, ...selection } = check(bulkRedriveSchema, options, 'The selection');
-    return this.#each(selection, async ({ id, kind }) => {
-      if (kind === 'goal') return this.#redriveGoal(id);
-      if (kind === 'webhook') return requeueWebhook(this.#store, { id });
-      return (await redriveRun(this.#store, { runId: id, restart, maxUsd, bulk: true })) === 'redriven';
-    });
+    return this.#each(selection, (deadLetter) => this.#redriveOne(deadLetter, { restart, maxUsd }));
+  }
+
+  /** @internal Redrives only what had failed by `time`, which is what a page drawn then showed. Gives how many. */
+  async redriveFailedBy(selection: Selection, time: string): Promise<number> {
+    // A stamp is in microseconds.
+    const lastStamp = Date.parse(time) * 1000 + 999;
+    return (await this.#each({ ...selection, all: true }, (deadLetter) => this.#redriveOne(deadLetter), lastStamp))
+      .count;
   }
 
   /** Deletes goals and webhooks. Runs stay `failed`, and are then kept only as long as other ended runs. */
@@ -111,27 +120,32 @@ export class DeadLetters {
     );
   }
 
-  async #redriveGoal(id: string): Promise<boolean> {
+  async #redriveOne({ id, kind }: DeadLetter, options: RedriveOptions = {}): Promise<boolean> {
+    if (kind === 'webhook') return requeueWebhook(this.#store, { id });
+    if (kind === 'run') return (await redriveRun(this.#store, { runId: id, ...options, bulk: true })) === 'redriven';
     const goal = await readRejectedGoal(this.#store, id);
     if (!goal || (await enqueuePayload(this.#store, goal.payload, goal.runId))) return false;
     return removeDeadLetter(this.#store, { id });
   }
 
-  async #each(selection: Selection, act: (letter: DeadLetter) => Promise<boolean>): Promise<BulkResult> {
+  async #each(selection: Selection, act: Action, lastStamp?: number): Promise<BulkResult> {
     const { dryRun = false } = selection;
     const ids: string[] = [];
-    for await (const letters of this.#select(selection)) {
-      const done = dryRun ? letters.map(() => true) : await actOnEach(letters, act);
-      ids.push(...letters.filter((_, index) => done[index]).map(({ id }) => id));
+    for await (const deadLetters of this.#select(selection, lastStamp)) {
+      const done = dryRun ? deadLetters.map(() => true) : await actOnEach(deadLetters, act);
+      ids.push(...deadLetters.filter((_, index) => done[index]).map(({ id }) => id));
     }
     return { count: ids.length, ids, dryRun };
   }
 
-  async *#select({ ids, all, limit = Number.POSITIVE_INFINITY, ...filter }: Selection): AsyncGenerator<Stamped[]> {
+  async *#select(
+    { ids, all, limit = Number.POSITIVE_INFINITY, ...filter }: Selection,
+    lastStamp?: number,
+  ): AsyncGenerator<Stamped[]> {
     if (ids) {
-      const letters = await Promise.all([...new Set(ids)].map((id) => this.#find(id)));
-      letters.sort((a, b) => a.stamp - b.stamp);
-      const chosen = letters.filter((letter) => matches(letter, filter)).slice(0, limit);
+      const deadLetters = await Promise.all([...new Set(ids)].map((id) => this.#find(id)));
+      deadLetters.sort((a, b) => a.stamp - b.stamp);
+      const chosen = deadLetters.filter((deadLetter) => matches(deadLetter, filter)).slice(0, limit);
       while (chosen.length > 0) yield chosen.splice(0, AT_ONCE);
       return;
     }
@@ -139,32 +153,33 @@ export class DeadLetters {
       throw new StepherdError('invalid', 'Say which dead letters: give ids, an agent or a reason, or ask for all.');
     }
 
-    // Up to the newest at the start, or a run that fails again would be redriven for ever.
-    const [newest] = await newestDeadLetters(this.#store, filter, 1);
-    for (let left = limit, after = 0; newest && left > 0; ) {
-      const letters = await oldestDeadLetters(this.#store, filter, Math.min(left, AT_ONCE), after, newest.stamp);
-      const last = letters.at(-1);
+    // Stop at the dead letter that is newest now, or a run that fails again would be redriven for ever.
+    const upTo = lastStamp ?? (await newestDeadLetters(this.#store, filter, 1))[0]?.stamp;
+    for (let left = limit, after = 0; upTo && left > 0; ) {
+      const deadLetters = await oldestDeadLetters(this.#store, filter, Math.min(left, AT_ONCE), after, upTo);
+      const last = deadLetters.at(-1);
       if (!last) return;
-      yield letters;
-      left -= letters.length;
+      yield deadLetters;
+      left -= deadLetters.length;
       after = last.stamp;
     }
   }
 
   async #find(id: string): Promise<Stamped> {
-    const letter = await findDeadLetter(this.#store, id);
-    if (letter) return letter;
+    const deadLetter = await findDeadLetter(this.#store, id);
+    if (deadLetter) return deadLetter;
     throw new StepherdError('not_found', `There is no dead letter ${JSON.stringify(id)}, so nothing was changed.`);
   }
 }
 
 /** Goals go one at a time, which keeps their order and holds only one payload in memory. */
-async function actOnEach(letters: DeadLetter[], act: (letter: DeadLetter) => Promise<boolean>): Promise<boolean[]> {
-  const done = await Promise.all(letters.map((letter) => letter.kind !== 'goal' && act(letter)));
-  for (const [index, letter] of letters.entries()) if (letter.kind === 'goal') done[index] = await act(letter);
+async function actOnEach(deadLetters: DeadLetter[], act: Action): Promise<boolean[]> {
+  const done = await Promise.all(deadLetters.map((deadLetter) => deadLetter.kind !== 'goal' && act(deadLetter)));
+  for (const [index, deadLetter] of deadLetters.entries())
+    if (deadLetter.kind === 'goal') done[index] = await act(deadLetter);
   return done;
 }
 
-function matches(letter: Pick<DeadLetter, 'agent' | 'reason'>, { agent, reason }: DeadLetterFilter): boolean {
-  return (!agent || letter.agent === agent) && (!reason || letter.reason === reason);
+function matches(deadLetter: Pick<DeadLetter, 'agent' | 'reason'>, { agent, reason }: DeadLetterFilter): boolean {
+  return (!agent || deadLetter.agent === agent) && (!reason || deadLetter.reason === reason);
 }

@@ -4,9 +4,9 @@ import { LIMITS } from '../base/limits.ts';
 import { nameSchema } from '../run/names.ts';
 import type { Decision, Page, Run } from '../run/run.ts';
 import { decideCall } from '../store/runs/decisions.ts';
-import { listRuns } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { checkId, noSuchRun } from './lookup.ts';
+import type { RunReader } from './reader.ts';
 import { serialise } from './serialise.ts';
 
 export interface Approval {
@@ -79,7 +79,7 @@ export function resolve(store: Store, id: string, callId: string, options: Resol
   );
 }
 
-export async function resolveAll(store: Store, options: BulkResolution): Promise<ResolvedCalls> {
+export async function resolveAll(store: Store, runs: RunReader, options: BulkResolution): Promise<ResolvedCalls> {
   const {
     tool,
     agent,
@@ -92,7 +92,7 @@ export async function resolveAll(store: Store, options: BulkResolution): Promise
   // All are listed before any is touched: a call that runs again may come back unknown, and is then a new question.
   const waiting: ResolvedCalls['calls'] = [];
   for (let page: Page<Run> | undefined; page?.cursor !== null; ) {
-    page = await listRuns(store, { agent, status: 'waiting', reason: 'outcome_unknown' }, 200, page?.cursor);
+    page = await runs.list({ agent, status: 'waiting', reason: 'outcome_unknown' }, 200, page?.cursor);
     for (const { id, pending } of page.items) {
       for (const { callId, attempt } of pending.filter((call) => call.tool === tool && !call.runId)) {
         if (attempt === (meant ?? attempt)) waiting.push({ id, callId });
@@ -145,5 +145,5 @@ async function decide(
   );
 }
 
-/** The call may not exist at all, which only the whole record can tell. */
+/** The run is not waiting for this decision. The call may be a sub-agent's, or not exist: `ownerOfCall` finds out which. */
 export class NotWaiting extends StepherdError {}

@@ -4,7 +4,6 @@ import { durationSchema, nameSchema } from '../run/names.ts';
 import { type Call, hasEnded, needsPerson, type Page, type Run, type RunEvent, STATUSES } from '../run/run.ts';
 import { setPaused } from '../store/limits/holds.ts';
 import { cancelRun, redriveRun } from '../store/runs/decisions.ts';
-import { type RunFilter, readRun } from '../store/runs/reading.ts';
 import type { Store } from '../store/store.ts';
 import { type Activity, type ActivityOptions, readActivity } from './activity.ts';
 import { Backlogs } from './backlogs/backlogs.ts';
@@ -24,16 +23,15 @@ import {
   resolveAll,
 } from './decisions.ts';
 import { type Enqueued, enqueue, type Goal } from './goals.ts';
-import { listPage } from './listing.ts';
-import { checkId, childHasEnded, found, noSuchRun } from './lookup.ts';
+import { checkId, childHasEnded, noSuchRun } from './lookup.ts';
 import { type SendOptions, send } from './messages.ts';
 import { type FleetMetrics, readMetrics } from './metrics.ts';
 import { type Paging, pagingSchema } from './paging.ts';
 import { purge } from './purge.ts';
+import { type RunFilter, RunReader, type RunTree } from './reader.ts';
 import { JournalCursor, type Slice } from './slices.ts';
 import { type FleetStatus, readStatus } from './status.ts';
 import { readTimeline, type Timeline, type TimelineOptions } from './timeline.ts';
-import { type RunTree, readTree } from './tree.ts';
 import { Watcher } from './watcher.ts';
 
 export interface WaitOptions {
@@ -67,13 +65,16 @@ export class Fleet {
   readonly backlogs: Backlogs;
   /** @internal */
   readonly store: Store;
+  /** @internal */
+  readonly runs: RunReader;
   readonly #watcher: Watcher;
 
   constructor(store: Store) {
     this.store = store;
+    this.runs = new RunReader(store);
     this.#watcher = new Watcher(store);
     this.deadLetters = new DeadLetters(store);
-    this.backlogs = new Backlogs(store);
+    this.backlogs = new Backlogs(store, this.runs);
   }
 
   /** Once this resolves, the goal is stored and will be worked on. */
@@ -83,7 +84,7 @@ export class Fleet {
 
   /** Throws `not_found` if there is no such run. */
   async get(id: string): Promise<Run> {
-    return found(id, await readRun(this.store, checkId(id)));
+    return this.runs.get(id);
   }
 
   /** Waits until the run ends or needs a person. */
@@ -103,7 +104,7 @@ export class Fleet {
   /** @internal As `watch`, for a reader that makes room for each slice before it reads it. */
   async *watchSlices(id: string, options: WatchOptions): AsyncGenerator<Slice> {
     const { until, after, ...limits } = check(watchSchema, options, 'An option');
-    const cursor = new JournalCursor(this.store, id, after);
+    const cursor = new JournalCursor(this.runs, id, after);
     for await (const { span, slice } of this.#watcher.follow(`journal:${id}`, () => cursor.look(), { id, ...limits })) {
       yield* cursor.catchUp(span.length, slice);
       if (cursor.hasReached(span.length) && isOver(span, until)) return;
@@ -112,25 +113,25 @@ export class Fleet {
 
   /** The run's events so far, oldest first. */
   timeline(id: string, options: TimelineOptions = {}): Promise<Timeline> {
-    return readTimeline(this.store, id, options);
+    return readTimeline(this.runs, id, options);
   }
 
   /** The run with its sub-agents' runs, and theirs. */
   async tree(id: string): Promise<RunTree> {
-    return readTree(this.store, await this.get(id));
+    return this.runs.tree(id);
   }
 
   /** Every call of the run, oldest first, those under way included. */
   async calls(id: string): Promise<Call[]> {
     const calls: Call[] = [];
-    for await (const call of readCalls(this.store, id)) calls.push(call);
+    for await (const call of readCalls(this.runs, id)) calls.push(call);
     return calls;
   }
 
   /** Newest first. A page of large runs may have fewer than `limit`, and only a null `cursor` marks the last. */
   async list(options: RunFilter & Paging = {}): Promise<Page<Run>> {
     const { limit, cursor, ...filter } = check(listSchema, options, 'The filter');
-    return listPage(this.store, filter, limit, cursor);
+    return this.runs.list(filter, limit, cursor);
   }
 
   /** Lets a pending call run, with exactly the input shown. Repeating a decision changes nothing. */
@@ -150,7 +151,7 @@ export class Fleet {
 
   /** Says the same of every waiting call to one tool, oldest run first. */
   resolveAll(options: BulkResolution): Promise<ResolvedCalls> {
-    return resolveAll(this.store, options);
+    return resolveAll(this.store, this.runs, options);
   }
 
   /** No further call starts. A write that is under way finishes first, so the run may still be `running` here. */
@@ -218,7 +219,7 @@ export class Fleet {
   async #decided(id: string, callId: string, decide: (runId: string) => Promise<void>): Promise<Run> {
     await decide(id).catch(async (error) => {
       if (!(error instanceof NotWaiting)) throw error;
-      const owner = await ownerOfCall(this.store, await this.get(id), callId);
+      const owner = await ownerOfCall(this.runs, id, callId);
       if (owner === id) throw error;
       await decide(owner);
     });

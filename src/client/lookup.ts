@@ -5,11 +5,6 @@ export function checkId(id: string): string {
   return check(runIdSchema, id, "The run's id");
 }
 
-export function found<Value>(id: string, value: Value | undefined): Value {
-  if (value === undefined) throw noSuchRun(id);
-  return value;
-}
-
 export function noSuchRun(id: string): StepherdError {
   const message = `There is no run ${JSON.stringify(id)}: check the id and the namespace. Ended runs are deleted after a time.`;
   return new StepherdError('not_found', message);

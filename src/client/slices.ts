@@ -1,30 +1,29 @@
 import { SMALL_BYTES } from '../base/byte-budget.ts';
 import { readEvents } from '../run/journal.ts';
 import type { RunEvent } from '../run/run.ts';
-import { measureJournal, readJournal, type Span } from '../store/runs/reading.ts';
-import type { Store } from '../store/store.ts';
-import { checkId, found } from './lookup.ts';
+import { checkId } from './lookup.ts';
+import type { RunReader, Span } from './reader.ts';
 import { ignoreOutage } from './watcher.ts';
 
-// A reply, its results and the note on both.
+// The longest event is a step: the model's reply, the results of its calls, and the note that records both.
 export const MOST_ENTRIES_AN_EVENT = 3;
 const MOST_ENTRIES_A_SLICE = 200;
 
 /** A few events whose size is known before they are read, so that a reader can first make room. */
 export interface Slice {
   bytes: number;
-  /** Until this has succeeded, the next slice is the same one. */
+  /** The cursor moves on only when this succeeds, so a slice that failed to be read is offered again. */
   read(): Promise<RunEvent[]>;
 }
 
 /** Reads a run's events a slice at a time, so that no more than one large event is in memory. */
 export class JournalCursor {
-  readonly #store: Store;
+  readonly #runs: RunReader;
   readonly #id: string;
   #next: number;
 
-  constructor(store: Store, id: string, after = -1) {
-    this.#store = store;
+  constructor(runs: RunReader, id: string, after = -1) {
+    this.#runs = runs;
     this.#id = checkId(id);
     this.#next = after + 1;
   }
@@ -33,10 +32,10 @@ export class JournalCursor {
   async look(): Promise<{ span: Span; slice?: Slice }> {
     const first = this.#next;
     const bounds = { leastEntries: MOST_ENTRIES_AN_EVENT, mostEntries: MOST_ENTRIES_A_SLICE, mostBytes: SMALL_BYTES };
-    const span = found(this.#id, await measureJournal(this.#store, { runId: this.#id, first, ...bounds }));
+    const span = await this.#runs.measure(this.#id, { first, ...bounds });
     if (span.entries === 0) return { span };
     const read = async (): Promise<RunEvent[]> => {
-      const events = readEvents(await readJournal(this.#store, this.#id, first, first + span.entries), first);
+      const events = readEvents(await this.#runs.journal(this.#id, first, first + span.entries), first);
       // The slice may end inside an event, whose first entries are then read again with the next.
       this.#next = (events.at(-1)?.id ?? first + span.entries - 1) + 1;
       return events;
@@ -53,7 +52,7 @@ export class JournalCursor {
     }
   }
 
-  /** As `slicesUpTo`, from a slice that is in hand. An outage only ends it early, for whoever follows a run to try again. */
+  /** As `slicesUpTo`, beginning with `first`. If Redis is away it ends early without throwing, so the caller can try again. */
   async *catchUp(end: number, first?: Slice): AsyncGenerator<Slice> {
     for (let slice = first; slice; ) {
       const { bytes, read } = slice;

@@ -2,9 +2,7 @@ import { z } from 'zod';
 import { check } from '../base/errors.ts';
 import { entryKind, readEvents, readOpenStep } from '../run/journal.ts';
 import type { RunEvent, Step } from '../run/run.ts';
-import { measureJournal, readHead, readJournal } from '../store/runs/reading.ts';
-import type { Store } from '../store/store.ts';
-import { checkId, found } from './lookup.ts';
+import type { RunReader } from './reader.ts';
 import { MOST_ENTRIES_AN_EVENT } from './slices.ts';
 
 /** What is recorded of a run, but for its context. */
@@ -35,35 +33,30 @@ const timelineSchema = z.strictObject({
 });
 
 /** Reads only as much of the journal as the events that are wanted can take up. */
-export async function readTimeline(store: Store, id: string, options: TimelineOptions): Promise<Timeline> {
+export async function readTimeline(runs: RunReader, id: string, options: TimelineOptions): Promise<Timeline> {
   const { limit, after, before, maxBytes } = check(timelineSchema, options, 'An option');
-  const { length, open, steps } = found(id, await readHead(store, checkId(id)));
+  const { length, open, steps } = await runs.head(id);
   const end = Math.min(before ?? length, length);
   const backwards = after === undefined;
   const wanted = Math.max(Math.min(MOST_ENTRIES_AN_EVENT * (limit + 1), backwards ? end : end - after - 1), 0);
   const first = backwards ? end - 1 : after + 1;
-  const span = maxBytes && wanted > 0 ? await countFitting(store, id, { first, backwards, wanted, maxBytes }) : wanted;
+  let span = wanted;
+  if (maxBytes && wanted > 0) {
+    // Read backwards, the span may begin inside an event, which is dropped. Twice the entries leave at least one whole event.
+    const leastEntries = (backwards ? 2 : 1) * MOST_ENTRIES_AN_EVENT;
+    span = (await runs.measure(id, { first, backwards, leastEntries, mostEntries: wanted, mostBytes: maxBytes }))
+      .entries;
+  }
   const events = backwards
-    ? (await readWholeEvents(store, id, end - span, end)).slice(-limit)
-    : readEvents(await readJournal(store, id, first, first + span), first).slice(0, limit);
+    ? (await readWholeEvents(runs, id, end - span, end)).slice(-limit)
+    : readEvents(await runs.journal(id, first, first + span), first).slice(0, limit);
   const timeline = { events, open: open ? readOpenStep(open, steps) : null };
   return span < wanted && events.length < limit ? { ...timeline, cut: true } : timeline;
 }
 
-async function countFitting(
-  store: Store,
-  id: string,
-  { wanted, maxBytes, ...from }: { first: number; backwards: boolean; wanted: number; maxBytes: number },
-): Promise<number> {
-  // Going backwards, the span may open inside one event, and the next is known to be whole only from the note before it.
-  const leastEntries = from.backwards ? 2 * MOST_ENTRIES_AN_EVENT : MOST_ENTRIES_AN_EVENT;
-  const bounds = { ...from, leastEntries, mostEntries: wanted, mostBytes: maxBytes };
-  return found(id, await measureJournal(store, { runId: id, ...bounds })).entries;
-}
-
 /** `from` may fall inside an event, which is then left out. */
-async function readWholeEvents(store: Store, id: string, from: number, to: number): Promise<RunEvent[]> {
-  const entries = await readJournal(store, id, from, to);
+async function readWholeEvents(runs: RunReader, id: string, from: number, to: number): Promise<RunEvent[]> {
+  const entries = await runs.journal(id, from, to);
   const isNote = (entry: Buffer): boolean => entryKind(entry) !== 'user' && entryKind(entry) !== 'assistant';
   const skipped = from === 0 ? 0 : entries.findIndex(isNote) + 1;
   return readEvents(entries.slice(skipped), from + skipped);

@@ -28,9 +28,13 @@ test.each([
 ])('a job of priority %i and delay %i is stored as BullMQ would store it', async (priority, delay) => {
   const { store } = await fleetOf({ agents: [agentWith()], workers: 0 });
   const run = 'a/"é"';
-  const addStep = testScript('add-step', "require('bullmq/queues').add(args.agent, args.job, { run = args.id, step = args.steps + 1 }, args.priority, args.due)", {
-    args: { id: 'text', agent: 'text', job: 'text', priority: 'number', due: 'number', steps: 'number' },
-  });
+  const addStep = testScript(
+    'add-step',
+    "require('bullmq/queues').add(args.agent, args.job, { run = args.id, step = args.steps + 1 }, args.priority, args.due)",
+    {
+      args: { id: 'text', agent: 'text', job: 'text', priority: 'number', due: 'number', steps: 'number' },
+    },
+  );
   const timestamp = Date.now();
   for (const jobId of ['first', 'second', 'first']) {
     await addStep(store, { id: run, agent: 'ours', job: jobId, priority, due: delay && timestamp + delay, steps: 4 });

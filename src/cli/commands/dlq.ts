@@ -1,8 +1,12 @@
 import { StepherdError } from '../../base/errors.ts';
 import { ago, plural } from '../../base/figures.ts';
-import type { BulkResult, RedriveOptions, Selection } from '../../client/dead-letters.ts';
-import type { DeadLetterFilter, DeadLetterGroup } from '../../store/runs/dead-letters.ts';
-import { readRun } from '../../store/runs/reading.ts';
+import type {
+  BulkResult,
+  DeadLetterFilter,
+  DeadLetterGroup,
+  RedriveOptions,
+  Selection,
+} from '../../client/dead-letters.ts';
 import { withFleet } from '../fleet.ts';
 import { obstacleOf } from '../follow.ts';
 import { printBulk } from '../print/bulk.ts';
@@ -31,7 +35,7 @@ export async function redrive(ids: string[], flags: Flags & Selection & RedriveO
 
     // The id of a goal's or a webhook's dead letter names no run.
     const [first] = result.ids;
-    const run = first && !result.dryRun && (await readRun(fleet.store, first));
+    const run = first && !result.dryRun && (await fleet.runs.find(first));
     const obstacle = run && (await obstacleOf(fleet, run.agent));
     if (obstacle) warn(obstacle);
   });
@@ -43,9 +47,9 @@ export async function remove(ids: string[], flags: Flags & Selection): Promise<v
   report(result, flags, ['Removed', 'remove']);
 }
 
-function formatGroup({ agent, reason, count: letters, firstSeen, lastSeen, sample }: DeadLetterGroup): string {
+function formatGroup({ agent, reason, count, firstSeen, lastSeen, sample }: DeadLetterGroup): string {
   return [
-    `${paint('bold', agent)}  ${paint('red', reason)}  ${plural(letters, 'dead letter')}`,
+    `${paint('bold', agent)}  ${paint('red', reason)}  ${plural(count, 'dead letter')}`,
     paint('dim', `  first seen ${ago(firstSeen)}, last seen ${ago(lastSeen)}`),
     `  ${paint('cyan', oneLine(sample.id, Number.POSITIVE_INFINITY))}  ${oneLine(sample.message, 300)}`,
     ...(sample.preview ? [paint('dim', `  ${oneLine(sample.preview, 300)}`)] : []),

@@ -1,7 +1,6 @@
 import { ago, plural } from '../../base/figures.ts';
 import { type AgentStatus, describeDailyCap, type FleetStatus, readStatus } from '../../client/status.ts';
 import { STATUSES } from '../../run/run.ts';
-import type { WorkerInfo } from '../../store/fleet/workers.ts';
 import { Store } from '../../store/store.ts';
 import { describeObstacle } from '../print/obstacle.ts';
 import { formatTable } from '../print/table.ts';
@@ -15,7 +14,7 @@ export async function status(flags: SettingFlags & { json?: boolean }): Promise<
   const status = await withConnection(readSettings(flags), (options) => Store.open(options, 'client'), readStatus);
   if (flags.json) return printJson(status);
 
-  print(...formatAgents(status.agents), '', ...formatWorkers(status.workers));
+  print(...formatAgents(status.agents), '', ...formatWorkers(status));
   if (status.schedules.length > 0) print('', ...formatSchedules(status));
   if (status.dailyCap) print('', describeDailyCap(status.dailyCap));
   const remarks = [...status.agents.flatMap(remarksOn), ...remarksOnGoals(status)];
@@ -36,7 +35,7 @@ function formatAgents(agents: AgentStatus[]): string[] {
   return formatTable(['agent', ...columns, 'dead letters', 'workers'], rows);
 }
 
-function formatWorkers(workers: WorkerInfo[]): string[] {
+function formatWorkers({ workers }: FleetStatus): string[] {
   if (workers.length === 0) return ['No worker is running.'];
   const rows = workers.map(({ id, host, pid, startedAt, agents }) => [
     id,

@@ -23,14 +23,9 @@ export async function checkRedis(flags: SettingFlags, agents: string[]): Promise
   const redis = await chooseRedis(settings, false);
   try {
     const place = { redisUrl: redis.url, namespace: settings.namespace };
-    const vitals = await readServerInfo(place);
-    const server = [
-      checkServer(vitals, redis.name),
-      checkEviction(vitals),
-      checkPersistence(vitals),
-      checkMemory(vitals),
-    ];
-    if (isTooOld(vitals)) return [...server, skipped('format', 'The fleet cannot be read from this Redis.')];
+    const info = await readServerInfo(place);
+    const server = [checkServer(info, redis.name), checkEviction(info), checkPersistence(info), checkMemory(info)];
+    if (isTooOld(info)) return [...server, skipped('format', 'The fleet cannot be read from this Redis.')];
     // In local mode a command brings its own worker, so an agent with nothing to do needs none.
     const toServe = settings.redisUrl ? agents : [];
     return [...server, ...(await attempt('format', () => checkFleet(place, toServe)))];
@@ -41,11 +36,11 @@ export async function checkRedis(flags: SettingFlags, agents: string[]): Promise
 
 const isTooOld = ({ redis_version = '' }: ServerInfo): boolean => Number.parseInt(redis_version, 10) < 7;
 
-function checkServer(vitals: ServerInfo, name: string): Finding {
-  const version = vitals.valkey_version ? `Valkey ${vitals.valkey_version}` : `version ${vitals.redis_version}`;
+function checkServer(info: ServerInfo, name: string): Finding {
+  const version = info.valkey_version ? `Valkey ${info.valkey_version}` : `version ${info.redis_version}`;
   const found = `Reached ${name}, ${version}`;
-  if (isTooOld(vitals)) return fault('redis', `${found}, which is too old: use Redis 7 or later, or Valkey.`);
-  if (vitals.role === 'slave') return fault('redis', `${found}, which is a replica: point REDIS_URL at its primary.`);
+  if (isTooOld(info)) return fault('redis', `${found}, which is too old: use Redis 7 or later, or Valkey.`);
+  if (info.role === 'slave') return fault('redis', `${found}, which is a replica: point REDIS_URL at its primary.`);
   return ok('redis', `${found}.`);
 }
 
@@ -55,19 +50,19 @@ function checkEviction({ maxmemory_policy: policy }: ServerInfo): Finding {
   return fault('eviction', `Its maxmemory-policy is "${policy}", so it may delete runs: set it to "noeviction".`);
 }
 
-function checkPersistence(vitals: ServerInfo): Finding {
-  if (vitals.aof_last_write_status === 'err' || vitals.rdb_last_bgsave_status === 'err') {
+function checkPersistence(info: ServerInfo): Finding {
+  if (info.aof_last_write_status === 'err' || info.rdb_last_bgsave_status === 'err') {
     return fault(
       'persistence',
       "Its last write to disk failed: read Redis's log, and check the disk's space and rights.",
     );
   }
-  if (vitals.aof_enabled === '1') return ok('persistence', 'It keeps an append-only file.');
+  if (info.aof_enabled === '1') return ok('persistence', 'It keeps an append-only file.');
   return warning('persistence', 'A restart loses all since its last snapshot, if it has one: set "appendonly yes".');
 }
 
-function checkMemory(vitals: ServerInfo): Finding {
-  const [used, most] = [Number(vitals.used_memory), Number(vitals.maxmemory)];
+function checkMemory(info: ServerInfo): Finding {
+  const [used, most] = [Number(info.used_memory), Number(info.maxmemory)];
   if (!most) return ok('memory', `It uses ${formatBytes(used)}, and has no maxmemory.`);
   const found = `It uses ${formatBytes(used)} of ${formatBytes(most)}`;
   if (used < 0.75 * most) return ok('memory', `${found}.`);

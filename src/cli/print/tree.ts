@@ -1,5 +1,5 @@
 import { dollars, plural } from '../../base/figures.ts';
-import type { RunTree } from '../../client/tree.ts';
+import type { RunTree } from '../../client/reader.ts';
 import type { Run } from '../../run/run.ts';
 import { formatStatus } from './event.ts';
 import { paint } from './terminal.ts';

@@ -16,9 +16,9 @@ import {
 import { deleteBacklog, openRuns, readIds, startFirst } from '../../store/backlogs/rows.ts';
 import { slotsByAgent } from '../../store/fleet/workers.ts';
 import { cancelRun, redriveRun } from '../../store/runs/decisions.ts';
-import { readEndings } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
 import { type RedriveOptions, redriveSchema } from '../dead-letters.ts';
+import type { RunReader } from '../reader.ts';
 import { serialise } from '../serialise.ts';
 import { countRows, describeBacklog } from './forecast.ts';
 import { loadRows } from './loading.ts';
@@ -90,8 +90,10 @@ const STOPPING_MS = 5000;
 
 export class Backlogs {
   readonly #store: Store;
+  readonly #runs: RunReader;
 
-  constructor(store: Store) {
+  constructor(store: Store, runs: RunReader) {
+    this.#runs = runs;
     this.#store = store;
   }
 
@@ -121,13 +123,13 @@ export class Backlogs {
     const { name, steering } = await this.#load(options);
     const record = await this.#read(name);
     const ids = await this.#pick(record, size);
-    const runs = await readEndings(this.#store, record, ids);
+    const runs = await this.#runs.endings(record, ids);
     const unrun = ids.filter((_, index) => !runs[index]);
     await startFirst(this.#store, name, unrun);
     await this.#steer(name, { ...steering, state: 'sampling', sample: record.started + unrun.length });
 
     const backlog = await this.wait(name, { signal });
-    return { backlog, sample: await resultsOf(this.#store, record, backlog, ids) };
+    return { backlog, sample: await resultsOf(this.#store, this.#runs, record, backlog, ids) };
   }
 
   async get(name: string): Promise<Backlog> {
@@ -163,7 +165,12 @@ export class Backlogs {
 
   /** Every row, in the order of its file, with what has become of it so far. */
   async *rows(name: string, { from = 0 }: { from?: number } = {}): AsyncGenerator<RowResult> {
-    yield* readResults(this.#store, await this.#read(name), check(z.int().nonnegative(), from, 'The first row'));
+    yield* readResults(
+      this.#store,
+      this.#runs,
+      await this.#read(name),
+      check(z.int().nonnegative(), from, 'The first row'),
+    );
   }
 
   /** No row begins another step. Calls in flight, and batches that have been sent, still end and are recorded. */
@@ -191,13 +198,26 @@ export class Backlogs {
 
   /** Redrives its failed rows, and resumes it. */
   async redrive(name: string, options: RedriveOptions = {}): Promise<{ count: number }> {
-    const redrive = { ...check(redriveSchema, options, 'An option'), bulk: true };
+    const redrive = check(redriveSchema, options, 'An option');
     await this.resume(name);
     let count = 0;
     for await (const { runId, status } of this.rows(name)) {
-      if (status === 'failed' && (await redriveRun(this.#store, { runId, ...redrive })) === 'redriven') count += 1;
+      if (status === 'failed' && (await this.#redriveRow(runId, redrive))) count += 1;
     }
     return { count };
+  }
+
+  /** @internal Redrives only the rows that had failed by `time`, which are those that a page drawn then showed. */
+  async redriveFailedBy(name: string, time: string): Promise<number> {
+    let count = 0;
+    for await (const { runId, status } of this.rows(name)) {
+      const run = status === 'failed' && (await this.#runs.find(runId));
+      if (!run || Date.parse(run.updatedAt) > Date.parse(time)) continue;
+      // Resumed only now, since a form that has nothing left to redrive must not undo a pause.
+      if (count === 0) await this.resume(name);
+      if (await this.#redriveRow(runId)) count += 1;
+    }
+    return count;
   }
 
   /** Deletes it, with its rows and their runs. One that is still running must be cancelled first. */
@@ -218,13 +238,17 @@ export class Backlogs {
     await deleteBacklog(this.#store, record);
   }
 
+  async #redriveRow(runId: string, options: RedriveOptions = {}): Promise<boolean> {
+    return (await redriveRun(this.#store, { runId, ...options, bulk: true })) === 'redriven';
+  }
+
   async #load(options: BacklogOptions): Promise<{ name: string; steering: Omit<Steering, 'state'> }> {
     const { name, agent, goal, idColumn, context, maxUsd, mode, finishInMs, model, effort, files, ...source } = check(
       backlogSchema,
       options,
       'The backlog',
     );
-    // A deadline goes with its mode, and an effort with its model.
+    // Giving a mode clears the old deadline, and giving another model clears the old effort.
     const finishBy = finishInMs ? Date.now() + finishInMs : mode && 0;
     const recipe = {
       agent,
@@ -232,14 +256,14 @@ export class Backlogs {
       idColumn,
       context: context && JSON.parse(serialise('context', context, LIMITS.contextBytes)),
     };
-    await loadRows(this.#store, name, recipe, source);
+    await loadRows(this.#store, this.#runs, name, recipe, source);
     const stored = await this.#read(name);
     const choice =
       model && model !== stored.model ? { model, effort } : { model: stored.model, effort: effort ?? stored.effort };
     return { name, steering: { maxUsd, mode, finishBy, files, choice } };
   }
 
-  /** The same rows each time for one backlog, so that asking again costs nothing. */
+  /** Picks the sample. It is the same each time for one backlog, so a second estimate reuses the first one's runs. */
   async #pick({ name, uid, total }: BacklogRecord, size: number): Promise<string[]> {
     const places = new Set<number>();
     for (let draw = 0; places.size < Math.min(size, total); draw += 1) {

@@ -11,18 +11,24 @@ import {
   readBacklog,
 } from '../../store/backlogs/record.ts';
 import { admitRows, inLots, ROWS_AT_ONCE, readIds, readRows, reorderRows, Staging } from '../../store/backlogs/rows.ts';
-import { readRun } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
+import type { RunReader } from '../reader.ts';
 import { type Checked, RowChecker, type Source } from './row-checker.ts';
 import { fingerprintOf } from './template.ts';
 
-export async function loadRows(store: Store, name: string, recipe: Recipe, source: Source): Promise<void> {
+export async function loadRows(
+  store: Store,
+  reader: RunReader,
+  name: string,
+  recipe: Recipe,
+  source: Source,
+): Promise<void> {
   const existing = await readBacklog(store, name);
   if (existing) checkSameRecipe(existing, recipe);
   const checker = new RowChecker(recipe, source, existing?.columns);
   const [rows, order] = [new Staging(store), new Staging(store)];
   const stage = async (chunk: Checked[]): Promise<void> => {
-    const fresh = existing ? await newOrChanged(store, existing, chunk) : chunk;
+    const fresh = existing ? await newOrChanged(store, reader, existing, chunk) : chunk;
     await rows.add(
       fresh.map(({ id }) => id),
       fresh.map(({ json }) => json),
@@ -75,7 +81,12 @@ function checkSameRecipe({ name, recipe, state }: BacklogRecord, wanted: Recipe)
   );
 }
 
-async function newOrChanged(store: Store, backlog: BacklogRecord, chunk: Checked[]): Promise<Checked[]> {
+async function newOrChanged(
+  store: Store,
+  reader: RunReader,
+  backlog: BacklogRecord,
+  chunk: Checked[],
+): Promise<Checked[]> {
   const differs = (row: Row, before: Row): boolean =>
     JSON.stringify(row) !== JSON.stringify(before) && fingerprintOf(row) !== fingerprintOf(before);
   const fresh: Checked[] = [];
@@ -89,7 +100,7 @@ async function newOrChanged(store: Store, backlog: BacklogRecord, chunk: Checked
       else if (differs(given.row, before)) changed.push(given);
     }
   }
-  const runs = await Promise.all(changed.map(({ id }) => readRun(store, rowRunId(backlog, id))));
+  const runs = await Promise.all(changed.map(({ id }) => reader.find(rowRunId(backlog, id))));
   const begun = changed.filter((_, index) => runs[index]);
   if (begun.length === 0) return [...changed, ...fresh];
 

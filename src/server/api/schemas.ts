@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Json } from '../../base/json.ts';
 import { LIMITS } from '../../base/limits.ts';
-import type { RunTree } from '../../client/tree.ts';
+import type { RunTree } from '../../client/reader.ts';
 import type { Block } from '../../run/content.ts';
 import { type Call, type Reason, type Run, type RunEvent, STATUSES } from '../../run/run.ts';
 import type { Problem } from '../problems.ts';

@@ -30,13 +30,13 @@ export class DeadLetterQueue extends BaseAdapter {
 
   async getJobs(statuses: JobStatus[], start = 0, end = start): Promise<QueueJob[]> {
     if (!statuses.includes('failed')) return [];
-    const letters = await newestDeadLetters(this.#store, {}, end - start + 1, null, start);
-    return letters.map(toJob);
+    const deadLetters = await newestDeadLetters(this.#store, {}, end - start + 1, null, start);
+    return deadLetters.map(toJob);
   }
 
   async getJob(jobId: string): Promise<QueueJob | undefined> {
-    const letter = await findDeadLetter(this.#store, toRunId(jobId));
-    return letter && toJob(letter);
+    const deadLetter = await findDeadLetter(this.#store, toRunId(jobId));
+    return deadLetter && toJob(deadLetter);
   }
 
   async getJobCounts(): Promise<JobCounts> {

@@ -4,7 +4,6 @@ import { StepherdError } from '../../base/errors.ts';
 import { fingerprint, parseJson } from '../../base/json.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { wantsPage } from '../problems.ts';
-import { redriveGroup, redriveRows } from './bulk-redrive.ts';
 import { readFields } from './input.ts';
 import { type Outcome, REFUSED } from './outcomes.ts';
 import { backlogPath, runPath, withQuery } from './paths.ts';
@@ -110,10 +109,10 @@ export function actionRoutes(
     return { done: 'backlog-resume' };
   });
   onBacklog('redrive', bulkSchema, async (name, { failedBy }) => ({
-    redriven: await redriveRows(fleet, name, failedBy),
+    redriven: await fleet.backlogs.redriveFailedBy(name, failedBy),
   }));
-  onForm('/dead-letters/redrive', operator, groupSchema, async (_subject, group) => ({
-    redriven: await redriveGroup(fleet, group),
+  onForm('/dead-letters/redrive', operator, groupSchema, async (_subject, { failedBy, ...group }) => ({
+    redriven: await fleet.deadLetters.redriveFailedBy(group, failedBy),
   }));
   return routes;
 }

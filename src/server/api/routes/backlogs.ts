@@ -14,7 +14,7 @@ const cells = z.record(z.string(), jsonSchema);
 // The client refuses the first bad row. A schema would copy every row, and describe every bad one.
 const uncheckedRow = z.unknown().meta({ type: 'object' }) as z.ZodType<Record<string, unknown>>;
 const range = z.object({ low: z.number(), likely: z.number(), high: z.number() });
-const outlook = z.object({ usd: range, ms: range });
+const costAndTime = z.object({ usd: range, ms: range });
 
 /** Parsing drops `files`: paths on someone's machine neither come nor go over HTTP. */
 const backlogSchema = z
@@ -42,7 +42,7 @@ const backlogSchema = z
     reservedUsd: z.number(),
     projectedUsd: z.number().nullable(),
     timeLeftMs: z.number().nullable(),
-    forecast: z.object({ rows: z.int(), cheaper: mode, live: outlook, batch: outlook }).nullable(),
+    forecast: z.object({ rows: z.int(), cheaper: mode, live: costAndTime, batch: costAndTime }).nullable(),
     batches: z.int(),
     finishBy: timeSchema.nullable(),
     columns: z.array(z.string()),

@@ -22,7 +22,7 @@ export const callRoutes: Route[] = [
     roles: OPERATORS,
     answer: z.array(callSchema),
     async handle(exchange) {
-      const { slices, callsOf, open } = await openCallRecord(exchange.fleet.store, exchange.params.id);
+      const { slices, callsOf, open } = await openCallRecord(exchange.fleet.runs, exchange.params.id);
       let count = 0;
       const list = (calls: Call[]): string => calls.map((call) => (count++ ? ',' : '') + JSON.stringify(call)).join('');
       exchange.response.type('json').write('[');

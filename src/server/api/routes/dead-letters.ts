@@ -2,11 +2,11 @@ import { z } from 'zod';
 import {
   type BulkResult,
   bulkRedriveSchema,
+  type DeadLetterGroup,
   deadLetterListSchema,
   selectionSchema,
 } from '../../../client/dead-letters.ts';
 import type { DeadLetter } from '../../../run/run.ts';
-import type { DeadLetterGroup } from '../../../store/runs/dead-letters.ts';
 import { OPERATORS, type Route, route } from '../route.ts';
 import { jsonSchema, limitParam, pageOf, timeSchema } from '../schemas.ts';
 

@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import { dollars, number } from '../../../base/figures.ts';
-import { flatten, type RunTree } from '../../../client/tree.ts';
+import { flatten, type RunTree } from '../../../client/reader.ts';
 import type { Markup } from './text.ts';
 import { runLink, standing, table } from './widgets.ts';
 

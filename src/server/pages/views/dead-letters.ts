@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import { number } from '../../../base/figures.ts';
-import type { DeadLetterGroup } from '../../../store/runs/dead-letters.ts';
+import type { DeadLetterGroup } from '../../../client/dead-letters.ts';
 import type { View } from '../layout.ts';
 import { control } from '../parts/control.ts';
 import { time } from '../parts/figures.ts';
