@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { check } from '../base/errors.ts';
-import { entryKind, readEvents, readOpenStep } from '../run/journal.ts';
+import { readEvents, readOpenStep } from '../run/journal.ts';
+import { entryKind } from '../run/journal-format.ts';
 import type { RunEvent, Step } from '../run/run.ts';
 import type { RunReader } from './reader.ts';
 import { MOST_ENTRIES_AN_EVENT } from './slices.ts';

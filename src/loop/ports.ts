@@ -7,7 +7,7 @@ import type { Message, ToolUse } from '../run/content.ts';
 import type { CallOutcome, OpenStep, Reply, StepNote } from '../run/journal.ts';
 import type { EndReason, EndStatus, Run, Totals } from '../run/run.ts';
 import type { Binding, HandBack, Model, Waiting } from './model.ts';
-import type { History } from './transcript/history.ts';
+import type { Transcript } from './transcript/transcript.ts';
 
 export interface ClaimedStep {
   readonly runId: string;
@@ -20,7 +20,7 @@ export interface ClaimedStep {
   readonly namespace: string;
   readonly agent: Agent;
   readonly context: JsonObject;
-  readonly history: History;
+  readonly transcript: Transcript;
   readonly open?: OpenStep;
   /** Aborts the model and the reads, never a write. */
   readonly signal: AbortSignal;

@@ -1,7 +1,9 @@
 /** What a request can cost at the worst, worked out before it is sent. */
+
 import { isServerTool } from '../agent/server-tool.ts';
 import type { Question } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
+import { mayHoldMedia, mayHoldServerResults } from '../run/journal-format.ts';
 import { dearestModel, type ModelFacts, pricedModel, type Rates } from './models.ts';
 import { boundPdf, pdfDataOf } from './pdf.ts';
 import { promptBytes } from './request.ts';
@@ -60,7 +62,7 @@ export function boundInput(question: Question): number {
   if (!counted) return boundPrompt(question) + boundMessages(question, 0);
   const tokens = counted.tokens + boundMessages(question, counted.messages);
   // With server tools the API adds up its passes over the transcript, so its count can be many times the size.
-  const isSummed = question.prompt.tools.some(isServerTool) && holdsServerResults(messages[counted.messages]);
+  const isSummed = question.prompt.tools.some(isServerTool) && mayHoldServerResults(messages[counted.messages]);
   return isSummed ? Math.min(tokens, boundPrompt(question) + boundMessages(question, 0)) : tokens;
 }
 
@@ -75,12 +77,8 @@ function boundMessages({ messages, pdfTokens }: Question, first: number): number
   return messages.slice(first).reduce((sum, message) => sum + boundMessage(message, pdfTokens?.get(message)), 0);
 }
 
-// In text the quotes would be escaped, so these searches find only real blocks, or a call's input that looks like one.
-const holdsMedia = (message: Buffer): boolean => message.includes('"source":{');
-const holdsServerResults = (message?: Buffer): boolean => message?.includes('_tool_result"') ?? false;
-
 function boundMessage(message: Buffer, pdfTokens: number | undefined): number {
-  if (!holdsMedia(message) && !holdsServerResults(message)) return message.length;
+  if (!mayHoldMedia(message) && !mayHoldServerResults(message)) return message.length;
   const { content } = JSON.parse(message.toString()) as { content: Block[] };
   const bound = pdfTokens === undefined ? boundPdf : () => 0;
   return content.reduce((sum, block) => sum + boundBlock(block, bound), pdfTokens ?? 0);

@@ -1,6 +1,8 @@
 /** PDFs, whose size in bytes says nothing of their size in tokens. */
+
 import { inflateSync } from 'node:zlib';
 import type { Block } from '../run/content.ts';
+import { mayHoldPdf } from '../run/journal-format.ts';
 
 // A dense page has 3,000 tokens of text, and is also read as an image.
 const PAGE_TOKENS = 8000;
@@ -9,7 +11,7 @@ const MOST_INFLATED_BYTES = 32 * 1024 * 1024;
 /** The PDFs that a message holds as data, in results too. */
 export function pdfsIn(message: Buffer): string[] {
   const found: string[] = [];
-  if (!message.includes('"application/pdf"')) return found;
+  if (!mayHoldPdf(message)) return found;
   JSON.parse(message.toString(), (_key, value) => {
     const data = pdfDataOf(value);
     if (data !== undefined) found.push(data);

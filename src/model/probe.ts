@@ -1,6 +1,6 @@
 import type { Question } from '../loop/model.ts';
-import { encode } from '../loop/transcript/history.ts';
 import { userMessage } from '../run/content.ts';
+import { encode } from '../run/journal-format.ts';
 
 /** The smallest real request. Counting tokens would be free, but may not notice that the credit has run out. */
 export function probeOf(model: string): Question {

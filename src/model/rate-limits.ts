@@ -43,14 +43,14 @@ class Mean {
 export class LoadEstimator {
   readonly #tokensPerByte = new Mean(0.3);
   readonly #outputTokens = new Mean(1000);
-  /** What a run's first call finds in the cache, and the share of its history that a later one does. */
+  /** What a run's first call finds in the cache, and the share of its transcript that a later one does. */
   readonly #sharedTokens = new Mean(0);
   readonly #cachedShare = new Mean(0.5);
 
   estimate(question: Question): Load {
     const { counted, maxTokens } = question;
-    const history = counted ? counted.tokens * (1 - this.#cachedShare.value) : -this.#sharedTokens.value;
-    const inputTokens = Math.max(uncountedBytes(question) * this.#tokensPerByte.value + history, 0);
+    const transcript = counted ? counted.tokens * (1 - this.#cachedShare.value) : -this.#sharedTokens.value;
+    const inputTokens = Math.max(uncountedBytes(question) * this.#tokensPerByte.value + transcript, 0);
     return [1, Math.ceil(inputTokens), Math.ceil(Math.min(this.#outputTokens.value, maxTokens))];
   }
 

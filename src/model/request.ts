@@ -2,16 +2,15 @@ import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema
 import type { Prompt } from '../agent/agent.ts';
 import { stringify } from '../base/json.ts';
 import type { Question } from '../loop/model.ts';
+import { withLastBlockFields } from '../run/journal-format.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } };
 // The API refuses a container that has expired, and without one it makes a new one.
 const CONTAINER_MARGIN_MS = 10_000;
 const COMMA = Buffer.from(',');
 const END = Buffer.from(']}');
-// Every stored message ends with `}]}`, which closes its last block, its content and itself.
-const MARKED_END = Buffer.from(`,${JSON.stringify(CACHED).slice(1, -1)}}]}]}`);
 
-/** Joins a request from stored bytes, so that history is sent exactly as it was, and is never serialised again. */
+/** Joins a request from stored bytes, so that the transcript is sent exactly as it was, and is never serialised again. */
 export function requestBody(
   { prompt, model, effort, messages, maxTokens, container, noCalls, lastTurn }: Question,
   { inBatch = false } = {},
@@ -34,10 +33,10 @@ export function requestBody(
   for (const message of messages) parts.push(message, COMMA);
   parts.pop();
 
-  // Only an agent with tools will read its history again. The marker goes on the last block, because not every
+  // Only an agent with tools will read its transcript again. The marker goes on the last block, because not every
   // platform takes the top-level one. Between two batches the entry would expire, having been paid for.
-  if (hasTools && !lastTurn && !inBatch) parts.push((parts.pop() as Buffer).subarray(0, -3), MARKED_END);
-  else parts.push(END);
+  if (hasTools && !lastTurn && !inBatch) parts.push(...withLastBlockFields(parts.pop() as Buffer, CACHED));
+  parts.push(END);
   return Buffer.concat(parts);
 }
 

@@ -107,16 +107,6 @@ export interface OpenStep {
   abandoned: boolean;
 }
 
-/** A journal's first entry. The goal is JSON already, and may be too large to write out a second time. */
-export function goalEntry(goalJson: string): string {
-  return `{"type":"goal","at":${Date.now()},"goal":${goalJson}}`;
-}
-
-/** Entries are told apart by their first bytes, so that a worker need not parse what it only sends on. */
-export function entryKind(entry: Buffer): 'user' | 'assistant' | Note['type'] {
-  return entry.toString('latin1', 9, entry.indexOf('"', 9)) as 'user' | 'assistant' | Note['type'];
-}
-
 /** The events in `entries`, which start at index `first` of the journal, just after a note. */
 export function readEvents(entries: Buffer[], first: number): RunEvent[] {
   const events: RunEvent[] = [];

@@ -108,7 +108,7 @@ async function check({ uses, step, record, outcomes }: Batch, index: number): Pr
     return refuse(callError(WRONG_FIRST_CALL, `This call was not run. Call the tool ${owed} first.`), { use, step });
   }
 
-  const scope: CallScope = { use, step, record, earlier: () => [...step.history.calls, ...before()] };
+  const scope: CallScope = { use, step, record, earlier: () => [...step.transcript.calls, ...before()] };
   const verdict = await admit(findTool(use, step), scope);
   return verdict.kind === 'admitted' ? checkApproval(verdict) : verdict;
 }

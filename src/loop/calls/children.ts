@@ -34,9 +34,9 @@ export function hasStarted({ id }: ToolUse, { open }: ClaimedStep): boolean {
 }
 
 /** From the goal, and not the call's id, so that a run that is restarted finds the children that it had. */
-function childId({ name, input }: ToolUse, before: ToolUse[], { uid, history }: ClaimedStep): string {
+function childId({ name, input }: ToolUse, before: ToolUse[], { uid, transcript }: ClaimedStep): string {
   const goal = fingerprint(input.goal ?? null);
-  const earlier = [...history.callsSinceRestart.map((call) => ({ name: call.tool, input: call.input })), ...before];
+  const earlier = [...transcript.callsSinceRestart.map((call) => ({ name: call.tool, input: call.input })), ...before];
   const times = earlier.filter((other) => other.name === name && fingerprint(other.input.goal ?? null) === goal).length;
   return `${name}-${fingerprint([uid, name, goal, times]).slice(0, 16)}`;
 }

@@ -18,7 +18,7 @@ export function idempotencyKey(call: Admitted): string {
 export function aliasesOf(call: Admitted): Aliases | undefined {
   const { tool, input, step, use, ownKey } = call;
   if (ownKey !== undefined || tool.keyedByCall) return undefined;
-  const earlier = [...step.history.uses.values(), ...(step.open?.reply.content.filter(isToolUse) ?? [])];
+  const earlier = [...step.transcript.uses.values(), ...(step.open?.reply.content.filter(isToolUse) ?? [])];
   return {
     sent: hashInTree(call, use.input, 'sent'),
     sameCalls: earlier

@@ -7,17 +7,17 @@ export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxToke
 
 /** Asks for the run's next reply, and counts what that cost whatever becomes of it. */
 export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promise<Answer> {
-  const { agent, binding, counts, history } = step;
+  const { agent, binding, counts, transcript } = step;
   const totals: Ledger = step.totals;
   const answer = await model.ask(
     {
       prompt: binding.prompt,
       model: binding.model,
       effort: binding.effort,
-      messages: history.messages,
+      messages: transcript.messages,
       maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
-      counted: totals.isUncounted || !history.counted?.tokens ? undefined : history.counted,
-      container: history.container,
+      counted: totals.isUncounted || !transcript.counted?.tokens ? undefined : transcript.counted,
+      container: transcript.container,
       price: binding.model === agent.model ? agent.price : undefined,
       noCalls: aside !== undefined || agent.toolChoice === 'none',
       lastTurn: aside !== undefined,

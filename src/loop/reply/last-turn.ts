@@ -1,7 +1,7 @@
 /** A run that is stopped, by its ceiling or for repeats, gets one turn to say what is unresolved. */
 import { textsOf, userMessage } from '../../run/content.ts';
+import { encode } from '../../run/journal-format.ts';
 import type { ClaimedStep, Ending, StepOutcome, StepPorts } from '../ports.ts';
-import { encode } from '../transcript/history.ts';
 import { dropped } from './appending.ts';
 import { ask } from './ask.ts';
 
@@ -12,7 +12,7 @@ const LAST_WORDS =
 /** The run fails whatever the answer is, so a model that cannot give one is not waited for. */
 export async function lastTurn(ending: Ending, step: ClaimedStep, { model }: StepPorts): Promise<StepOutcome> {
   const answer = await ask(step, model, {
-    messages: [...step.history.closedMessages, encode(userMessage(LAST_WORDS))],
+    messages: [...step.transcript.closedMessages, encode(userMessage(LAST_WORDS))],
   });
   const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
   const append = spent && dropped(spent, 'last_turn', step);

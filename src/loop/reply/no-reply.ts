@@ -48,9 +48,9 @@ function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Ne
 }
 
 /** An overflow is counted, which has the next step summarise. */
-function summariseOrFail({ reason, message, window }: Rejection, { counts, history }: ClaimedStep): Next {
+function summariseOrFail({ reason, message, window }: Rejection, { counts, transcript }: ClaimedStep): Next {
   const overflows = (counts.overflows ?? 0) + 1;
-  const canSummarise = reason === 'context_window' && history.counted && overflows <= MOST_OVERFLOWS;
+  const canSummarise = reason === 'context_window' && transcript.counted && overflows <= MOST_OVERFLOWS;
   if (!canSummarise) return { kind: 'end', status: 'failed', reason, message };
   Object.assign(counts, { overflows, window: window ?? counts.window });
   return { kind: 'continue' };

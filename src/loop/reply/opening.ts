@@ -8,8 +8,9 @@ import { hookFailed, runHook } from '../user-code/hooks.ts';
 
 /** Checks the goal and the context, and runs `prepare`. Gives nothing if the model can be asked as things stand. */
 export async function openRun(step: ClaimedStep): Promise<StepOutcome | undefined> {
-  const { agent, history, signal } = step;
-  if (history.isOpened || !(agent.input || agent.prepare || agent.tools.some((tool) => tool.context))) return undefined;
+  const { agent, transcript, signal } = step;
+  if (transcript.isOpened || !(agent.input || agent.prepare || agent.tools.some((tool) => tool.context)))
+    return undefined;
 
   for (let attempts = 1; ; attempts += 1) {
     const result = await runHook(step, 'prepare', (ctx) => checkAndPrepare(step, ctx));
@@ -21,7 +22,7 @@ export async function openRun(step: ClaimedStep): Promise<StepOutcome | undefine
 }
 
 async function checkAndPrepare(
-  { agent, context, history }: ClaimedStep,
+  { agent, context, transcript }: ClaimedStep,
   ctx: RunContext,
 ): Promise<StepOutcome | undefined> {
   for (const tool of agent.tools) {
@@ -34,14 +35,14 @@ async function checkAndPrepare(
   }
   if (!agent.input && !agent.prepare) return undefined;
 
-  const goal = (await agent.input?.safeParseAsync(history.goal())) ?? { data: history.goal(), error: undefined };
+  const goal = (await agent.input?.safeParseAsync(transcript.goal())) ?? { data: transcript.goal(), error: undefined };
   if (goal.error)
     return refuse('invalid_goal', `The goal does not fit the agent's input: ${describeIssues(goal.error).message}.`);
 
   const opening: Json = toJson((await agent.prepare?.(goal.data, ctx)) ?? goal.data);
   if (typeof opening === 'string' && !/\S/.test(opening))
     return refuse('prepare_failed', 'The opening message is empty.');
-  const unchanged = JSON.stringify(opening) === JSON.stringify(history.goal());
+  const unchanged = JSON.stringify(opening) === JSON.stringify(transcript.goal());
   if (unchanged && !agent.prepare) return undefined;
 
   // Committed by itself, so that `prepare` is not run again when the model has to be asked again.

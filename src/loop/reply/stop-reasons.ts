@@ -55,12 +55,12 @@ function readCalls(reply: ModelReply, step: ClaimedStep): Verdict {
   return flaw ? askAgain(step, 'invalid_reply', 2, flaw) : { kind: 'calls', content };
 }
 
-function findFlaw(calls: ToolUse[], { history }: ClaimedStep): string | undefined {
+function findFlaw(calls: ToolUse[], { transcript }: ClaimedStep): string | undefined {
   if (calls.length === 0) return 'The model stopped to call a tool, but named none.';
   const ids = new Set<string>();
   for (const { id, name, input } of calls) {
     if (typeof id !== 'string' || !/^[\w-]+$/.test(id)) return 'The model sent a call with no usable id.';
-    if (ids.has(id) || history.uses.has(id)) return `The model used the call id ${id} twice.`;
+    if (ids.has(id) || transcript.uses.has(id)) return `The model used the call id ${id} twice.`;
     if (typeof name !== 'string' || !name) return 'The model sent a call with no name.';
     const isObject = typeof input === 'object' && input !== null && !Array.isArray(input);
     if (!isObject || nestsTooDeep(input)) return 'The model sent a call whose input is not a usable JSON object.';

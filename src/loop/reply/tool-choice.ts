@@ -8,12 +8,15 @@ const MOST_MISSES = 3;
 const NOT_A_CALL = ['invalid_input', 'cancelled'];
 
 /** The tool that must be called before anything else, if it has not been. `more` are this step's calls so far. */
-export function owedTool({ agent, binding, history }: ClaimedStep, more: () => Call[] = () => []): string | undefined {
+export function owedTool(
+  { agent, binding, transcript }: ClaimedStep,
+  more: () => Call[] = () => [],
+): string | undefined {
   if (typeof agent.toolChoice !== 'object') return undefined;
   const { tool } = agent.toolChoice;
   if (!binding.prompt.tools.some(({ name }) => name === tool)) return undefined;
   const counts = (call: Call): boolean => call.tool === tool && !NOT_A_CALL.includes(call.error?.code ?? '');
-  return history.callsSinceRestart.some(counts) || more().some(counts) ? undefined : tool;
+  return transcript.callsSinceRestart.some(counts) || more().some(counts) ? undefined : tool;
 }
 
 export function countMiss(tool: string, { counts }: ClaimedStep): Next {

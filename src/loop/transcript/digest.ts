@@ -1,6 +1,6 @@
 import { type Block, type Content, isToolUse, type Message, plainText, userMessage } from '../../run/content.ts';
+import { encode } from '../../run/journal-format.ts';
 import { cut, shorten } from './cutting.ts';
-import { encode } from './history.ts';
 
 // Cut any shorter, a block would say little more than that it was cut.
 const LEAST_CHARS = 300;

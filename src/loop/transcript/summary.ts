@@ -2,6 +2,7 @@
 import { isGuarded } from '../../agent/tool.ts';
 import { type Message, plainText, textsOf, userMessage } from '../../run/content.ts';
 import { SUMMARY } from '../../run/journal.ts';
+import { encode, lengthAsText, mayHoldServerCalls } from '../../run/journal-format.ts';
 import type { ClaimedStep, StepOutcome, StepPorts } from '../ports.ts';
 import { dropped } from '../reply/appending.ts';
 import { type Aside, ask } from '../reply/ask.ts';
@@ -9,7 +10,7 @@ import { overflowed, withoutReply } from '../reply/no-reply.ts';
 import { askAgain } from '../reply/stop-reasons.ts';
 import { shorten } from './cutting.ts';
 import { digest } from './digest.ts';
-import { encode, type History } from './history.ts';
+import type { Transcript } from './transcript.ts';
 
 // Fewer than is usual, so that the guess errs towards summarising early.
 const BYTES_A_TOKEN = 3;
@@ -41,46 +42,39 @@ export async function summarise(step: ClaimedStep, window: number, ports: StepPo
 }
 
 /** Whether to summarise now. Only if a reply has been kept since the last time, so that a run always gets further. */
-export function isFull({ agent, counts, history }: ClaimedStep, window: number): boolean {
-  const tokens = guessTokens(history);
+export function isFull({ agent, counts, transcript }: ClaimedStep, window: number): boolean {
+  const tokens = guessTokens(transcript);
   if (tokens === undefined) return false;
   return counts.overflows !== undefined || tokens + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
 }
 
 /** The API's last count, which includes its reply, and a guess at what has come since. */
-function guessTokens({ counted, messages }: History): number | undefined {
+function guessTokens({ counted, messages }: Transcript): number | undefined {
   if (!counted) return undefined;
   const guessFrom = (first: number): number =>
-    messages.slice(first).reduce((sum, message) => sum + textBytes(message), 0) / BYTES_A_TOKEN;
+    messages.slice(first).reduce((sum, message) => sum + lengthAsText(message), 0) / BYTES_A_TOKEN;
   const tokens = counted.tokens + guessFrom(counted.messages + 1);
   // With server tools the API adds up its passes over the transcript, so its count can be many times the size.
-  return messages[counted.messages]?.includes('"type":"server_tool_use"') ? Math.min(tokens, guessFrom(0)) : tokens;
-}
-
-// An image is far fewer tokens than bytes.
-function textBytes(message: Buffer): number {
-  return message.includes('"source":{')
-    ? message.toString().replace(/"data":"[\w+/=]{6000,}"/g, (data) => data.slice(0, 6000)).length
-    : message.length;
+  return mayHoldServerCalls(messages[counted.messages]) ? Math.min(tokens, guessFrom(0)) : tokens;
 }
 
 /** It must fit where the transcript may not, and is made smaller each time that it fails to. */
-function requestForSummary({ agent, counts, history }: ClaimedStep, window: number): Aside {
+function requestForSummary({ agent, counts, transcript }: ClaimedStep, window: number): Aside {
   const maxTokens = Math.min(Math.max(agent.maxTokens, 4000), Math.ceil(window / 8));
-  const excessTokens = (guessTokens(history) ?? 0) + maxTokens - 0.98 * window;
+  const excessTokens = (guessTokens(transcript) ?? 0) + maxTokens - 0.98 * window;
   const excess = Math.max(excessTokens * BYTES_A_TOKEN + INSTRUCTION.length, 0);
   const part = 0.6 ** Math.max((counts.overflows ?? 0) - 1, 0);
-  const messages = digest(history.messages, (bytes) => (bytes - excess) * part);
+  const messages = digest(transcript.messages, (bytes) => (bytes - excess) * part);
   // The last count was of other messages, so the dollar limits must measure these afresh.
   return { messages: [...messages, INSTRUCTION], maxTokens, counted: undefined };
 }
 
 /** What follows the goal in the new transcript. The writes come from the record, so that no summary can lose one. */
-function freshStart(summary: string, { agent, history }: ClaimedStep, window: number): Message {
+function freshStart(summary: string, { agent, transcript }: ClaimedStep, window: number): Message {
   const writes = new Set(
     agent.tools.filter((tool) => isGuarded(tool) || tool.effect === 'idempotent').map(({ name }) => name),
   );
-  const finished = history.calls
+  const finished = transcript.calls
     .filter((call) => !call.error && !call.replayed && (call.childId || writes.has(call.tool)))
     .map(({ callId, tool, input }) => `- ${tool} ${shorten(JSON.stringify(input), 300)} (call ${callId})`);
   const room = (window / 10) * BYTES_A_TOKEN;
@@ -89,7 +83,9 @@ function freshStart(summary: string, { agent, history }: ClaimedStep, window: nu
     list('These calls have been made, and must not be made again:', finished, room),
     list(
       'The user has also said:',
-      history.followUps.map((message) => `- ${shorten(plainText(JSON.parse(message.toString()).content), room / 2)}`),
+      transcript.followUps.map(
+        (message) => `- ${shorten(plainText(JSON.parse(message.toString()).content), room / 2)}`,
+      ),
       room,
     ),
     'Carry on from here.',

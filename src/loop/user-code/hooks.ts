@@ -12,9 +12,9 @@ export function runHook<Value>(
   hook: Hook,
   code: (ctx: RunContext) => Promise<Value>,
 ): Promise<Interruptible<Value>> {
-  const { namespace, runId, agent, context, history, signal } = step;
+  const { namespace, runId, agent, context, transcript, signal } = step;
   return attempt(
-    (controller) => code(runContext(step, context, { calls: () => [...history.calls], controller })),
+    (controller) => code(runContext(step, context, { calls: () => [...transcript.calls], controller })),
     agent.hookTimeoutMs,
     signal,
     { namespace, run: runId, agent: agent.name, hook },

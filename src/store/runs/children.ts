@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { stringify } from '../../base/json.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { ChildRequest, ChildState } from '../../loop/ports.ts';
-import { goalEntry } from '../../run/journal.ts';
+import { goalEntry } from '../../run/journal-format.ts';
 import type { Reason, Status } from '../../run/run.ts';
 import { type Cap, capsToInherit, toNano } from '../limits/caps.ts';
 import { maybeText, named, textOf } from '../lua/replies.ts';

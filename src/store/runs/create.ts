@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { goalEntry } from '../../run/journal.ts';
+import { goalEntry } from '../../run/journal-format.ts';
 import { table } from '../lua/call.ts';
 import { script } from '../lua/script.ts';
 import { PIECE_BYTES } from '../redis/large-texts.ts';

@@ -1,12 +1,13 @@
 import type { Model } from '../../loop/model.ts';
 import type { PdfCounter } from '../../model/counter.ts';
+import { mayHoldPdf } from '../../run/journal-format.ts';
 
 /** Has the API count a question's new PDFs, so that the limits need not take each page at its worst. */
 export function withPdfsCounted(model: Model, counter: PdfCounter): Model {
   return {
     async ask(question, signal) {
       const uncounted = question.messages.slice(question.counted?.messages ?? 0);
-      const withPdfs = uncounted.filter((message) => message.includes('"application/pdf"'));
+      const withPdfs = uncounted.filter(mayHoldPdf);
       if (withPdfs.length === 0) return model.ask(question, signal);
 
       const pdfTokens = new Map<Buffer, number>();

@@ -2,11 +2,10 @@ import type { Agent } from '../../agent/agent.ts';
 import { detailOf } from '../../loop/calls/call-errors.ts';
 import type { ClaimedStep, Next, StepOutcome } from '../../loop/ports.ts';
 import { runStep } from '../../loop/step.ts';
-import { encode } from '../../loop/transcript/history.ts';
 import { openServerCalls } from '../../loop/transcript/server-calls.ts';
 import { windowOf } from '../../model/models.ts';
 import { isToolUse } from '../../run/content.ts';
-import { entryKind } from '../../run/journal.ts';
+import { encode, entryKind } from '../../run/journal-format.ts';
 import { readSpending, treeCap } from '../../store/limits/caps.ts';
 import { Fenced } from '../../store/lua/call.ts';
 import { RedisFault } from '../../store/redis/faults.ts';
@@ -74,7 +73,7 @@ async function runAndCommit(
     namespace: store.namespace,
     agent,
     context,
-    history: await memory.take(claimed),
+    transcript: await memory.take(claimed),
     binding: await memory.binding(claimed, agent),
     open,
     signal: controller.signal,
@@ -116,7 +115,7 @@ async function runAndCommit(
   const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, progress(inbox));
   const comesBackSoon =
     next.kind !== 'end' && (next.kind !== 'wait' || next.forMs !== undefined || next.reason === 'children');
-  if (comesBackSoon) memory.keep(claimed, step.history, entries);
+  if (comesBackSoon) memory.keep(claimed, step.transcript, entries);
 
   logStep(settings.logger, step, { next, append });
   // Only names that the agent has: any other is the model's text.
@@ -128,11 +127,14 @@ async function runAndCommit(
 }
 
 /** Whether a follow-up can be put at the end of the transcript before the next step. */
-function inboxState({ agent, counts, history, open }: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
-  const lastRole = append?.messages.at(-1)?.role ?? entryKind(history.messages.at(-1) as Buffer);
+function inboxState(
+  { agent, counts, transcript, open }: ClaimedStep,
+  { next, append }: StepOutcome,
+): Progress['inbox'] {
+  const lastRole = append?.messages.at(-1)?.role ?? entryKind(transcript.messages.at(-1) as Buffer);
   if (lastRole === 'assistant' && !(next.kind === 'end' && next.status === 'completed')) return 'after_turn';
   // A follow-up would close a server call that the next request is about to run.
-  const blocks = [...history.openServerCalls, ...(append?.messages[0]?.content ?? [])];
+  const blocks = [...transcript.openServerCalls, ...(append?.messages[0]?.content ?? [])];
   if (next.kind !== 'end' && !open?.abandoned && openServerCalls(blocks).length > 0) return 'after_turn';
   return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
 }

@@ -1,23 +1,28 @@
-import { type Json, stringify } from '../../base/json.ts';
+import type { Json } from '../../base/json.ts';
 import { type Block, isToolUse, type Message, type ToolUse, toContent, userMessage } from '../../run/content.ts';
-import { type Container, entryKind, readEvents, type StepNote, SUMMARY } from '../../run/journal.ts';
+import { type Container, readEvents, type StepNote, SUMMARY } from '../../run/journal.ts';
+import { encode, entryKind, mayNameContainer } from '../../run/journal-format.ts';
 import { allInputTokens, type Call } from '../../run/run.ts';
 import { closeServerCalls, openServerCalls } from './server-calls.ts';
 
-/** A worker's copy of a run's journal. It grows with the run, so that no entry is read or parsed twice. */
-export class History {
+/**
+ * A run's conversation with the model, built from its journal one entry at a time. A worker keeps it between steps,
+ * so that no entry is read or parsed twice.
+ */
+export class Transcript {
+  /** The whole journal, notes included. */
   readonly entries: Buffer[] = [];
-  /** The transcript, as the bytes that are sent. */
+  /** The messages of the next request, as the bytes that are sent. */
   messages: Buffer[] = [];
   /** Every call that the model has made, by its id. */
   readonly uses = new Map<string, ToolUse>();
-  /** Those since the last restart. */
+  /** The messages that users have sent to the run since its last restart. */
   followUps: Buffer[] = [];
   bytes = 0;
   /** The goal has been checked and prepared. */
   isOpened = false;
   openServerCalls: Block[] = [];
-  /** The latest that a reply named. */
+  /** The code-execution container that a reply last named. */
   container?: Container;
   /** The latest kept reply: its place in `messages`, and its note. */
   #reply?: { index: number; note?: Buffer; tokens?: number };
@@ -61,7 +66,7 @@ export class History {
         this.#addReply(entry);
         break;
       case 'step':
-        if (entry.includes('"container":{')) this.container = JSON.parse(entry.toString()).container ?? this.container;
+        if (mayNameContainer(entry)) this.container = JSON.parse(entry.toString()).container ?? this.container;
         if (this.#reply?.note && afterMessage && JSON.parse(entry.toString()).dropped === SUMMARY) {
           this.messages = [this.messages[0], this.messages.at(-1)] as Buffer[];
           this.#reply = undefined;
@@ -70,7 +75,7 @@ export class History {
     }
   }
 
-  /** The transcript, made ready for the user to speak. What closes it is derived, so every worker sends the same. */
+  /** The messages, with any open server calls answered, since the API accepts no user text until they are. */
   get closedMessages(): Buffer[] {
     const { messages, openServerCalls: open } = this;
     return open.length > 0 ? [...messages, encode(closeServerCalls(open))] : messages;
@@ -88,7 +93,7 @@ export class History {
     return { tokens: reply.tokens, messages: reply.index };
   }
 
-  /** Parsed on demand: most tools never look. */
+  /** The run's finished calls. They are parsed on demand, because most tools never read `ctx.calls`. */
   get calls(): readonly Call[] {
     for (const event of readEvents(this.entries.slice(this.#callsRead), this.#callsRead)) {
       if (event.type === 'step') this.#calls.push(...event.step.calls);
@@ -119,8 +124,4 @@ function allTokens({ usage }: StepNote): number {
 
 function holdsResults(message: Buffer): boolean {
   return JSON.parse(message.toString()).content[0]?.type === 'tool_result';
-}
-
-export function encode(entry: object): Buffer {
-  return Buffer.from(stringify(entry));
 }
