@@ -5,9 +5,9 @@ import type { Fleet } from '../../client/fleet.ts';
 import type { Role } from '../access/tokens.ts';
 import { ASSETS } from './assets/assets.ts';
 import { outcomeNotice } from './outcomes.ts';
+import { DECISION_KINDS } from './parts/decision.ts';
 import { sum } from './parts/figures.ts';
 import type { Markup } from './parts/text.ts';
-import { NEEDS } from './views/inbox.ts';
 
 export interface Content {
   title: string;
@@ -30,7 +30,7 @@ const IGNORED =
 /** What every page has around its content. */
 export async function renderPage(fleet: Fleet, request: Request, role: Role, content: Content): Promise<string> {
   const { namespace, agents, deadLetters } = await fleet.status();
-  const waiting = sum(agents, (agent) => sum(NEEDS, ({ reason }) => agent.waiting[reason] ?? 0));
+  const waiting = sum(agents, (agent) => sum(DECISION_KINDS, ({ reason }) => agent.waiting[reason] ?? 0));
   const section = `/${request.path.split('/')[1]}`;
   const tab = (path: string, label: string, count = 0): Markup =>
     html`<a href="${path}" aria-current="${path === section ? 'page' : 'false'}">${label}${

@@ -8,6 +8,16 @@ import { time } from './figures.ts';
 import { exact, type Markup, name } from './text.ts';
 import { badge, runLink } from './widgets.ts';
 
+/** The wait reasons that a person answers in the inbox, in the order of its sections. */
+export const DECISION_KINDS = [
+  {
+    reason: 'outcome_unknown',
+    title: 'Unknown outcomes',
+    hint: 'These writes were cut off. Check what became of each.',
+  },
+  { reason: 'approval', title: 'Approvals', hint: 'An approved call runs with exactly the input shown.' },
+] as const;
+
 /** A call that waits for a person, with all of its input and the form that decides it. The inbox names the run. */
 export function decisionCard(run: Run, call: PendingCall, runName?: Markup): Markup {
   const { callId, tool, input, reason, runId, attempt } = call;

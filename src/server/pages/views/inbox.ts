@@ -3,25 +3,16 @@ import { z } from 'zod';
 import { plural } from '../../../base/figures.ts';
 import { readFields } from '../input.ts';
 import type { View } from '../layout.ts';
-import { decisionCard } from '../parts/decision.ts';
+import { DECISION_KINDS, decisionCard } from '../parts/decision.ts';
 import { sum } from '../parts/figures.ts';
 import { type Markup, name } from '../parts/text.ts';
 import { empty, pager, runLink } from '../parts/widgets.ts';
 import { withQuery } from '../paths.ts';
 
-export const NEEDS = [
-  {
-    reason: 'outcome_unknown',
-    title: 'Unknown outcomes',
-    hint: 'These writes were cut off. Check what became of each.',
-  },
-  { reason: 'approval', title: 'Approvals', hint: 'An approved call runs with exactly the input shown.' },
-] as const;
-
 const RUNS_A_SECTION = 20;
 
 const querySchema = z.object({
-  reason: z.enum(NEEDS.map(({ reason }) => reason)).optional(),
+  reason: z.enum(DECISION_KINDS.map(({ reason }) => reason)).optional(),
   cursor: z.string().optional(),
 });
 
@@ -29,7 +20,7 @@ const querySchema = z.object({
 export const inboxView: View = async (fleet, request, role) => {
   const { reason: only, cursor } = readFields(querySchema, request.query);
   const sections = await Promise.all(
-    NEEDS.filter(({ reason }) => !only || reason === only).map(async ({ reason, title, hint }) => {
+    DECISION_KINDS.filter(({ reason }) => !only || reason === only).map(async ({ reason, title, hint }) => {
       const page = await fleet.list({ status: 'waiting', reason, limit: RUNS_A_SECTION, cursor });
       // A sub-agent's call also shows on every run above it.
       const cards = page.items.flatMap((run) =>
