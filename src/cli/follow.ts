@@ -8,7 +8,7 @@ import { tell, warn } from './print/terminal.ts';
 const LOOK_EVERY_MS = 1000;
 
 export interface Followed extends Pick<Run, 'id' | 'agent'> {
-  /** The last event that need not be shown. */
+  /** Only the events after the one with this id are shown. */
   after?: number;
 }
 
@@ -33,8 +33,13 @@ export async function followRun(
 
 export async function obstacleOf(fleet: Fleet, agent: string): Promise<string | undefined> {
   const status = (await fleet.status()).agents.find((candidate) => candidate.agent === agent);
-  // A backlog's rows become runs only when a worker feeds them, so the fleet may not know its agent yet.
+  // A backlog's rows become runs only when a worker starts them, so the fleet may not know its agent yet.
   return describeObstacle(status ?? { agent, paused: false, workers: 0, held: null });
+}
+
+export async function warnIfHeldUp(fleet: Fleet, agent: string): Promise<void> {
+  const obstacle = await obstacleOf(fleet, agent);
+  if (obstacle) warn(obstacle);
 }
 
 export async function warnOfObstacles(fleet: Fleet, agent: string, over: AbortSignal, say = warn): Promise<void> {

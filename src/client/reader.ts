@@ -1,5 +1,6 @@
 import { LIMITS } from '../base/limits.ts';
-import type { Page, Run } from '../run/run.ts';
+import type { DeadLetter, Page, Run } from '../run/run.ts';
+import { findDeadLetter, newestDeadLetters } from '../store/runs/dead-letters.ts';
 import {
   type Ending,
   type Head,
@@ -10,6 +11,7 @@ import {
   readChildren,
   readEndings,
   readHead,
+  readIntendedRunId,
   readJournal,
   readRun,
   type Span,
@@ -28,6 +30,8 @@ export interface RunTree {
 type Bounds = Omit<Parameters<typeof measureJournal>[1], 'runId'>;
 
 const RUNS_A_READ = 50;
+// No index leads from a run's id to the dead letter of its rejected goal, so only this many of the newest are searched.
+const DEAD_LETTERS_SEARCHED = 1000;
 
 /**
  * The one reader of runs and their journals, and the only code above the store that knows where they are kept.
@@ -89,6 +93,17 @@ export class RunReader {
   /** The status, cost and answer of the run of each of a backlog's rows, where it has one. */
   endings(backlog: { name: string; uid: string }, rowIds: string[]): Promise<(Ending | undefined)[]> {
     return readEndings(this.#store, backlog, rowIds);
+  }
+
+  /** The dead letter that explains why there is no such run: that of a rejected goal, by its own id or its goal's. */
+  async findRejectedGoal(id: string): Promise<DeadLetter | undefined> {
+    const named = await findDeadLetter(this.#store, id);
+    if (named?.kind === 'goal') return named;
+    const goals = (await newestDeadLetters(this.#store, {}, DEAD_LETTERS_SEARCHED)).filter(
+      ({ kind }) => kind === 'goal',
+    );
+    const runIds = await Promise.all(goals.map((goal) => readIntendedRunId(this.#store, goal.id)));
+    return goals[runIds.indexOf(id)];
   }
 
   async #withChildren(run: Run): Promise<RunTree> {

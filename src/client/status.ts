@@ -5,6 +5,7 @@ import { type InstalledSchedule, listSchedules } from '../store/bullmq/schedules
 import { type Hold, takeCensus } from '../store/fleet/census.ts';
 import { liveWorkers, lowestDailyUsd, type WorkerInfo } from '../store/fleet/workers.ts';
 import { dailyCap, readSpending, type Spending } from '../store/limits/caps.ts';
+import { FORMAT } from '../store/redis/requirements.ts';
 import { groupDeadLetters } from '../store/runs/dead-letters.ts';
 import type { Store } from '../store/store.ts';
 
@@ -17,7 +18,7 @@ export interface FleetStatus {
   holds: Hold[];
   /** Soonest first. */
   schedules: Omit<InstalledSchedule, 'hasJob'>[];
-  /** Jobs in the goals queue that are not runs yet. Any worker or server takes them in. */
+  /** Jobs in the goals queue that are due and are not runs yet. Any worker or server takes them in. */
   unclaimedGoals: number;
   /** In all, which includes rejected goals that name none of `agents`. */
   deadLetters: number;
@@ -48,13 +49,17 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
     listSchedules(store),
   ]);
   const served = workers.flatMap((worker) => worker.agents);
+  const servedByOlder = workers.filter(isOlderWorker).flatMap((worker) => worker.agents);
   const pausedByName = [...paused].filter(([agent, flag]) => flag && agent !== '*').map(([agent]) => agent);
   const names = new Set([...counts.map(({ agent }) => agent), ...served.map(({ name }) => name), ...pausedByName]);
 
   const agents = [...names].sort().map((agent): AgentStatus => {
     const own = counts.filter((row) => row.agent === agent);
     const servers = served.filter(({ name }) => name === agent);
-    const hold = holds.find(({ model }) => servers.some((server) => server.model === model));
+    // During an upgrade the newer workers wait, but the agent is not held while an older one still takes its steps.
+    const older = servedByOlder.filter(({ name }) => name === agent);
+    const stepping = older.length > 0 ? older : servers;
+    const hold = holds.find(({ model }) => stepping.some((server) => server.model === model));
     const runs = STATUSES.map((status) => [status, sum(own.filter((row) => row.status === status))]);
     return {
       agent,
@@ -63,7 +68,7 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
       deadLetters: sum(groups.filter((group) => group.agent === agent)),
       workers: servers.length,
       paused: paused.get(agent) ?? paused.get('*') ?? false,
-      held: servers.find(({ held }) => held)?.held ?? (hold ? `${hold.cause} Held until ${hold.until}.` : null),
+      held: stepping.find(({ held }) => held)?.held ?? (hold ? `${hold.cause} Held until ${hold.until}.` : null),
     };
   });
   const maxUsd = lowestDailyUsd(workers);
@@ -78,6 +83,11 @@ export async function readStatus(store: Store): Promise<FleetStatus> {
     deadLetters: sum(groups),
     dailyCap: maxUsd === undefined ? null : { maxUsd, ...today },
   };
+}
+
+/** Whether the worker writes an older storage format than this version does. */
+export function isOlderWorker({ format = 1 }: WorkerInfo): boolean {
+  return format < FORMAT;
 }
 
 export function describeDailyCap({ maxUsd, spentUsd, lostUsd }: NonNullable<FleetStatus['dailyCap']>): string {

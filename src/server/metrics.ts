@@ -50,7 +50,11 @@ function gauges({ queues, status: { agents, workers, deadLetters, unclaimedGoals
     ['queue_oldest_wait_seconds', 'The longest wait among them.', byAgent(queues, (row) => row.oldestWaitMs / 1000)],
     ['runs', 'Runs that are stored.', split('runs', 'status')],
     ['runs_waiting', 'Waiting runs, by what they wait for.', split('waiting', 'reason')],
-    ['unclaimed_goals', 'Jobs in the goals queue that are not runs yet.', [{ labels: {}, value: unclaimedGoals }]],
+    [
+      'unclaimed_goals',
+      'Jobs in the goals queue that are due and are not runs yet.',
+      [{ labels: {}, value: unclaimedGoals }],
+    ],
     ['dead_letters', 'Dead letters that are stored.', [{ labels: {}, value: deadLetters }]],
     ['workers', 'Live workers.', [{ labels: {}, value: workers.length }]],
     ['agent_workers', 'Live workers that serve the agent.', byAgent(agents, (row) => row.workers)],

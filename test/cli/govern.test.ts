@@ -65,6 +65,24 @@ test('resolve settles one call or all of a tool, and --happened false runs the c
   expect(await fleet.calls(id)).toMatchObject([{ result: { id: 7 } }]);
 });
 
+test('a bulk resolve counts the calls at another attempt that it left alone, and warns of them', async () => {
+  const execute = vi.fn(() => Promise.reject(new Error('hang-up')));
+  const { fleet, cli } = await fleetWith({ execute }, [callTool('pay', {}), say('Done.')]);
+  const retried = await fleet.run('Pay one');
+  await fleet.resolve(retried.id, retried.pending[0].callId, { happened: false });
+  await fleet.wait(retried.id);
+  const fresh = await fleet.run('Pay another');
+
+  const dryRun = (options) => fleet.resolveAll({ tool: 'pay', dryRun: true, ...options });
+  expect(await dryRun({ happened: false })).toMatchObject({ calls: [{ id: fresh.id }], passedOver: 1 });
+  expect(await dryRun({ happened: false, attempt: 2 })).toMatchObject({ calls: [{ id: retried.id }], passedOver: 1 });
+  expect(await dryRun({ happened: true })).toMatchObject({ count: 2, passedOver: 0 });
+
+  const resolve = (answer) => cli(['resolve', '--tool', 'pay', '--dry-run', answer]);
+  expect((await resolve('--not-happened')).stderr).toMatch(/another attempt: 1\..*--attempt/);
+  expect((await resolve('--happened')).stderr).not.toContain('another attempt');
+});
+
 test('a JSON goal that --max-usd stops is redriven with more, and its answer is printed as JSON', async () => {
   const typed = { input: z.object({ n: z.int() }), output: z.object({ ok: z.boolean() }) };
   const { cli } = await fleetWith({ execute: () => 1 }, [say('{"ok":true}')], typed);

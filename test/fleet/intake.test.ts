@@ -49,8 +49,7 @@ test("a producer's delays, priorities, rate limit and scheduler all work, for la
   await fleet.startWorker();
   await drained(fleet);
   await goals.add('goal', { ...large, id: 'third' }, { delay: 50 });
-  await drained(fleet);
-  expect((await fleet.list()).items.map(({ id }) => id)).toEqual(['third', 'second', 'first']);
+  await expect.poll(async () => (await fleet.list()).items.map(({ id }) => id)).toEqual(['third', 'second', 'first']);
 
   await goals.upsertJobScheduler('often', { every: 20, limit: 3 }, { data: GOAL });
   await expect.poll(async () => (await fleet.list({ agent: 'helper' })).items).toHaveLength(3);

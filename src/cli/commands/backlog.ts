@@ -5,7 +5,7 @@ import type { Fleet } from '../../client/fleet.ts';
 import { adviceAtCap } from '../backlog/advice.ts';
 import { exportBacklog } from '../backlog/files.ts';
 import { withFleet } from '../fleet.ts';
-import { obstacleOf } from '../follow.ts';
+import { warnIfHeldUp } from '../follow.ts';
 import { formatBacklog, formatBacklogs } from '../print/backlog.ts';
 import { print, printJson, warn } from '../print/terminal.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
@@ -20,8 +20,7 @@ export function list(flags: Flags): Promise<void> {
 export function status(name: string, flags: Flags): Promise<void> {
   const read = async (fleet: Fleet) => {
     const backlog = await fleet.backlogs.get(name);
-    const obstacle = backlog.status === 'running' && (await obstacleOf(fleet, backlog.agent));
-    if (obstacle) warn(obstacle);
+    if (backlog.status === 'running') await warnIfHeldUp(fleet, backlog.agent);
     if (backlog.reason === 'budget') warn(await adviceAtCap(fleet, backlog, suggest(flags, 'backlog resume', [name])));
     return backlog;
   };

@@ -8,9 +8,9 @@ import type {
   Selection,
 } from '../../client/dead-letters.ts';
 import { withFleet } from '../fleet.ts';
-import { obstacleOf } from '../follow.ts';
+import { warnIfHeldUp } from '../follow.ts';
 import { printBulk } from '../print/bulk.ts';
-import { note, paint, print, printJson, warn } from '../print/terminal.ts';
+import { note, paint, print, printJson } from '../print/terminal.ts';
 import { oneLine } from '../print/text.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
@@ -20,11 +20,15 @@ export async function list(flags: Flags & DeadLetterFilter): Promise<void> {
   const { agent, reason } = flags;
   const groups = await withFleet(readSettings(flags), (fleet) => fleet.deadLetters.groups({ agent, reason }));
   if (flags.json) return printJson(groups);
-  const [largest] = groups;
-  if (!largest) return print(agent || reason ? 'No dead letters match.' : 'There are no dead letters.');
+  if (groups.length === 0) return print(agent || reason ? 'No dead letters match.' : 'There are no dead letters.');
 
   print(groups.map(formatGroup).join('\n\n'));
-  note(`\nOnce a cause is fixed: stepherd dlq redrive --agent ${largest.agent} --reason ${largest.reason}`);
+  const redrivable = groups.find((group) => !needsResending(group));
+  if (redrivable)
+    note(`\nOnce a cause is fixed: stepherd dlq redrive --agent ${redrivable.agent} --reason ${redrivable.reason}`);
+  const rejected = groups.find(needsResending);
+  if (rejected)
+    note(`\nCorrect a rejected goal and send it again. Then: stepherd dlq remove --reason ${rejected.reason}`);
 }
 
 export async function redrive(ids: string[], flags: Flags & Selection & RedriveOptions): Promise<void> {
@@ -36,8 +40,7 @@ export async function redrive(ids: string[], flags: Flags & Selection & RedriveO
     // The id of a goal's or a webhook's dead letter names no run.
     const [first] = result.ids;
     const run = first && !result.dryRun && (await fleet.runs.find(first));
-    const obstacle = run && (await obstacleOf(fleet, run.agent));
-    if (obstacle) warn(obstacle);
+    if (run) await warnIfHeldUp(fleet, run.agent);
   });
 }
 
@@ -45,6 +48,11 @@ export async function remove(ids: string[], flags: Flags & Selection): Promise<v
   const selection = selectionOf(ids, flags);
   const result = await withFleet(readSettings(flags), (fleet) => fleet.deadLetters.remove(selection));
   report(result, flags, ['Removed', 'remove']);
+}
+
+/** A redrive sends the same data again, which helps a rejected goal only if a crash, not its data, was the cause. */
+function needsResending({ sample, reason }: DeadLetterGroup): boolean {
+  return sample.kind === 'goal' && reason !== 'crash_loop';
 }
 
 function formatGroup({ agent, reason, count, firstSeen, lastSeen, sample }: DeadLetterGroup): string {

@@ -3,7 +3,7 @@ import { StepherdError } from '../../base/errors.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import { hasEnded, type Run } from '../../run/run.ts';
 import { withFleet } from '../fleet.ts';
-import { obstacleOf } from '../follow.ts';
+import { warnIfHeldUp } from '../follow.ts';
 import { readJson, readText, refuseSurplus } from '../input.ts';
 import { printBulk } from '../print/bulk.ts';
 import { formatOutcome } from '../print/event.ts';
@@ -68,8 +68,7 @@ export async function resolve(id: string | undefined, callId: string | undefined
     }
 
     const [first] = resolved.calls;
-    const obstacle = first && !dryRun && (await obstacleOf(fleet, (await fleet.get(first.id)).agent));
-    if (obstacle) warn(obstacle);
+    if (first && !dryRun) await warnIfHeldUp(fleet, (await fleet.get(first.id)).agent);
   });
 }
 
@@ -106,8 +105,7 @@ async function act(id: string, flags: Flags, done: string, change: (fleet: Fleet
     if (flags.json) printJson(run);
     else print(`${oneLine(done, 1000)} The run is ${formatOutcome(run)}`);
     if (hasEnded(run)) return;
-    const obstacle = await obstacleOf(fleet, run.agent);
-    if (obstacle) warn(obstacle);
+    await warnIfHeldUp(fleet, run.agent);
     note(`To ${settings.redisUrl ? 'follow it' : 'carry it on here'}: ${suggest(flags, 'wait', [id])}`);
   });
 }

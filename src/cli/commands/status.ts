@@ -1,5 +1,11 @@
 import { ago, plural } from '../../base/figures.ts';
-import { type AgentStatus, describeDailyCap, type FleetStatus, readStatus } from '../../client/status.ts';
+import {
+  type AgentStatus,
+  describeDailyCap,
+  type FleetStatus,
+  isOlderWorker,
+  readStatus,
+} from '../../client/status.ts';
 import { STATUSES } from '../../run/run.ts';
 import { Store } from '../../store/store.ts';
 import { describeObstacle } from '../print/obstacle.ts';
@@ -10,14 +16,14 @@ import { withConnection } from '../redis.ts';
 import { readSettings, type SettingFlags } from '../settings.ts';
 
 export async function status(flags: SettingFlags & { json?: boolean }): Promise<void> {
-  // Not a whole client, which would build the schemas of agents and goals as it loads.
+  // This opens the store and not a Fleet, whose modules are slow to load: they build the schemas of agents and goals.
   const status = await withConnection(readSettings(flags), (options) => Store.open(options, 'client'), readStatus);
   if (flags.json) return printJson(status);
 
   print(...formatAgents(status.agents), '', ...formatWorkers(status));
   if (status.schedules.length > 0) print('', ...formatSchedules(status));
   if (status.dailyCap) print('', describeDailyCap(status.dailyCap));
-  const remarks = [...status.agents.flatMap(remarksOn), ...remarksOnGoals(status)];
+  const remarks = [...status.agents.flatMap(remarksOn), ...remarksOnFleet(status)];
   if (remarks.length > 0) print('', ...remarks.map((remark) => paint('yellow', oneLine(remark, 1000))));
 }
 
@@ -37,14 +43,19 @@ function formatAgents(agents: AgentStatus[]): string[] {
 
 function formatWorkers({ workers }: FleetStatus): string[] {
   if (workers.length === 0) return ['No worker is running.'];
-  const rows = workers.map(({ id, host, pid, startedAt, agents }) => [
-    id,
-    oneLine(host),
-    pid,
-    ago(startedAt),
-    agents.map(({ name, active, concurrency }) => `${name} ${active}/${concurrency}`).join(', '),
+  const isUpgrading = workers.some(isOlderWorker);
+  const rows = workers.map((worker) => [
+    worker.id,
+    oneLine(worker.host),
+    worker.pid,
+    ago(worker.startedAt),
+    ...(isUpgrading ? [isOlderWorker(worker) ? 'older' : 'current'] : []),
+    worker.agents.map(({ name, active, concurrency }) => `${name} ${active}/${concurrency}`).join(', '),
   ]);
-  return formatTable(['worker', 'host', 'pid', 'started', 'steps under way'], rows);
+  return formatTable(
+    ['worker', 'host', 'pid', 'started', ...(isUpgrading ? ['version'] : []), 'steps under way'],
+    rows,
+  );
 }
 
 function formatSchedules({ schedules }: FleetStatus): string[] {
@@ -52,9 +63,10 @@ function formatSchedules({ schedules }: FleetStatus): string[] {
   return formatTable(['scheduled', 'cron', 'time zone', 'next'], rows);
 }
 
-function remarksOnGoals({ unclaimedGoals, deadLetters, agents }: FleetStatus): string[] {
+function remarksOnFleet({ unclaimedGoals, deadLetters, agents, workers }: FleetStatus): string[] {
   const unlisted = agents.reduce((left, agent) => left - agent.deadLetters, deadLetters);
   return [
+    workers.some(isOlderWorker) && 'Workers of this version take no step until those marked "older" have stopped.',
     unclaimedGoals > 0 &&
       `The goals queue has ${plural(unclaimedGoals, 'goal')} waiting for a worker or "stepherd serve".`,
     unlisted > 0 && `"stepherd dlq list" shows ${plural(unlisted, 'dead letter')} that no agent above accounts for.`,

@@ -20,7 +20,7 @@ import type { FieldsFor } from '../run-fields.ts';
 import type { Store } from '../store.ts';
 import { resolveOpenStep } from './open-step.ts';
 
-/** What `lib/snapshot.lua` gives. A stored one may be older than some of its fields. */
+/** A run as `lib/snapshot.lua` gives it. One that an earlier version stored for a webhook may lack newer fields. */
 type Snapshot = FieldsFor<'shown'> & { pending?: string[]; pendingFacts?: Partial<PendingCall>[] };
 
 export interface RunFilter {
@@ -29,7 +29,7 @@ export interface RunFilter {
   reason?: string;
 }
 
-/** The end of a run's record, at one instant. */
+/** A run's status, the length of its journal and its unfinished step, all read at one instant. */
 export interface Head extends Pick<Run, 'status' | 'reason' | 'steps'> {
   length: number;
   open?: OpenStep;
@@ -66,7 +66,7 @@ const endings = script('runs/endings', {
   reply: z.array(hash.nullable()),
 });
 
-/** From the entry `first` on. `leastEntries` are taken whatever their size, if the journal has them. */
+/** Counts the entries, from `first`, that fit the bounds. `leastEntries` are counted whatever their size. */
 export const measureJournal = script('runs/measure-journal', {
   access: 'read',
   args: {
@@ -158,7 +158,7 @@ export async function readHead(store: Store, runId: string, triesLeft = 3): Prom
     return { ...standing, open: await resolveOpenStep(store, step) };
   } catch (error) {
     if (triesLeft === 1) throw error;
-    // The step has been committed meanwhile.
+    // The open step's large texts are deleted when it is committed. If that happened between the two reads, read again.
     return unlessDeleted(error) ?? readHead(store, runId, triesLeft - 1);
   }
 }
@@ -172,6 +172,11 @@ export async function hasAskedAbout(store: Store, id: string, callId: string): P
   const fields = [`approval:${callId}`, `outcome_unknown:${callId}`];
   const read = (hash: Key): Promise<unknown[]> => store.send((redis) => redis.hmget(store.key(hash), ...fields));
   return (await Promise.all([read(`pending:${id}`), read(`verdicts:${id}`)])).flat().some(Boolean);
+}
+
+/** The id that a rejected goal's run would have had. Null for a dead letter of any other kind. */
+export function readIntendedRunId(store: Store, deadLetterId: string): Promise<string | null> {
+  return store.send((redis) => redis.hget(store.key(`letter:${deadLetterId}`), 'as'));
 }
 
 /** Where the run of each of a backlog's rows stands, if it has one. */
