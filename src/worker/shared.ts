@@ -1,5 +1,4 @@
 import type { Claude } from '../model/claude.ts';
-import type { replySizes } from '../store/limits/reply-sizes.ts';
 import type { Store } from '../store/store.ts';
 import type { Holds } from './asking/holds.ts';
 import type { Pacer } from './asking/pacing.ts';
@@ -20,7 +19,6 @@ export interface Shared {
   readonly memory: Memory;
   readonly meter: Meter;
   readonly pacer: Pacer;
-  readonly replySizeOf: ReturnType<typeof replySizes>;
   readonly warmer: Warmer;
   readonly gates: ToolGates;
   readonly interrupts: Interrupts;

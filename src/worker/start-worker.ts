@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { catchStrays } from '../loop/user-code/strays.ts';
 import { Claude } from '../model/claude.ts';
-import { replySizes } from '../store/limits/reply-sizes.ts';
 import { Notices } from '../store/redis/notices.ts';
 import { Store } from '../store/store.ts';
 import { AgentWorker } from './agent-worker.ts';
@@ -49,7 +48,6 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     memory: new Memory(store),
     meter: new Meter(store),
     pacer: new Pacer(store),
-    replySizeOf: replySizes(store),
     warmer: new Warmer(),
     gates: new ToolGates(store, settings.lockMs),
     interrupts: new Interrupts(store, notices),

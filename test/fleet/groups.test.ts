@@ -90,6 +90,7 @@ test.for([1, 2, 3])('no run begins past the limit or out of turn, and none is le
     if (!jobId) return;
     const request = { claimId: `c${count++}`, runId, jobId, token: 't', model: 'm' };
     const result = await claimStep(store, { ...request, backlogs: 'all' });
+    await store.redis.del(`${store.queue('helper').toKey(jobId)}:lock`);
     const group = groupOf.get(runId);
     if (result.kind !== 'claimed') return (await fleet.get(runId)).status === 'failed' && leave(runId);
     if (!begun[group].has(runId)) {

@@ -177,7 +177,7 @@ test("retention leaves nothing of a run but its tools' own keys, and spares dead
   await fleet.deadLetters.remove({ all: true }).then(() => gone('dead'));
 
   const shared =
-    /}:(clock|format|prompts|prompts-served|group-windows|workers|meters|(lease|activity|operation|cap:day):.*)$/;
+    /}:(clock|format|probe|prompts|prompts-served|group-windows|workers|meters|(lease|activity|operation|cap:day):.*)$/;
   const left = (await redis.keys(key('*'))).filter((name) => !shared.test(name));
   expect(left).toEqual([expect.stringContaining(':write:')]);
   expect(JSON.stringify(await redis.hgetall(left[0]))).not.toContain('private');

@@ -167,7 +167,7 @@ test("a write's result whose pieces are lost on the way is sent again", async ()
 
 test('a backlog whose large row is lost on the way says so, and has every row when it is started again', async () => {
   const rows = ['Small', large('row'), 'Last'].map((Body, index) => ({ Id: `t${index}`, Body }));
-  losePiecesBefore((args) => args.at(-1)?.startsWith('march~'));
+  losePiecesBefore((args) => args.at(-2)?.startsWith?.('march~'));
   const fleet = await fleetOf({ agents: [agentWith([], { maxUsd: 100 })], script: () => say('Done.') });
 
   await expect(fleet.backlogs.start(march(rows))).rejects.toThrow('(a large text was lost on its way): send it again.');

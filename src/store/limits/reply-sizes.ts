@@ -1,5 +1,4 @@
 /** How long a backlog's or an agent's replies usually are, so that a call under a cap need not reserve for the longest. */
-import { LRUCache } from 'lru-cache';
 import type { Store } from '../store.ts';
 
 export interface ReplySize {
@@ -19,10 +18,6 @@ export function replySizeOf(sums: Record<string, string>): ReplySize | undefined
   return { meanTokens, usualTokens: Math.ceil(Math.max(meanTokens + 4 * spread, 1.5 * meanTokens) + 64) };
 }
 
-/** A size changes slowly once it is known, so a worker remembers it for a moment, which saves most calls a trip. */
-export function replySizes(store: Store): (group: string) => Promise<ReplySize | undefined> {
-  const fetchMethod = async (group: string): Promise<ReplySize | undefined> =>
-    replySizeOf(await store.send((redis) => redis.hgetall(store.key(`replies:${group}`))));
-  const known = new LRUCache<string, ReplySize>({ max: 1000, ttl: 100, fetchMethod });
-  return (group) => known.fetch(group);
+export async function readReplySize(store: Store, group: string): Promise<ReplySize | undefined> {
+  return replySizeOf(await store.send((redis) => redis.hgetall(store.key(`replies:${group}`))));
 }

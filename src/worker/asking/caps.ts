@@ -25,7 +25,7 @@ import { sizeReply, unlessCutShort } from './sizing.ts';
 export function withCaps(
   model: Model,
   { claimed, agent, batching }: { claimed: Claimed; agent: { name: string }; batching: Batching },
-  { store, dailyUsd, replySizeOf }: Shared,
+  { store, dailyUsd, memory }: Shared,
 ): Model {
   const { claim, backlog, counts } = claimed;
   const caps = [...capsOf(claimed), dailyCap(dailyUsd)];
@@ -37,7 +37,7 @@ export function withCaps(
       if (bound.isAssumed && !caps.every(({ byDefault }) => byDefault)) return unpriced(question);
       if (signal.aborted) return { kind: 'interrupted' };
       const inBatch = batching.routeOf(question) === 'batch';
-      const size = await replySizeOf(group);
+      const size = await memory.replySize(group);
       // A reply that the run's limit cuts ends the run, and in a batch it would first be waited for, perhaps for hours.
       if (inBatch && question.isShortened && size && fullTokens(question) < size.meanTokens) return TOO_SHORT;
 

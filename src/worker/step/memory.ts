@@ -4,6 +4,7 @@ import type { Agent, Prompt } from '../../agent/agent.ts';
 import type { Binding } from '../../loop/model.ts';
 import { Transcript } from '../../loop/transcript/transcript.ts';
 import { readPrompt } from '../../store/fleet/workers.ts';
+import { type ReplySize, readReplySize } from '../../store/limits/reply-sizes.ts';
 import type { Claimed } from '../../store/runs/claim.ts';
 import { readJournal } from '../../store/runs/reading.ts';
 import type { Store } from '../../store/store.ts';
@@ -36,6 +37,13 @@ export class Memory {
     ttl: KEPT_MS,
   });
 
+  // The usual size changes slowly once it is known, so remembering it for a moment saves most capped calls a trip.
+  readonly #replySizes = new LRUCache<string, ReplySize>({
+    max: 1000,
+    ttl: 100,
+    fetchMethod: (group) => readReplySize(this.#store, group),
+  });
+
   constructor(store: Store) {
     this.#store = store;
   }
@@ -61,6 +69,10 @@ export class Memory {
       committed,
       lastWriter: committed.length > 0 ? claim.id : journal.lastWriter,
     });
+  }
+
+  replySize(group: string): Promise<ReplySize | undefined> {
+    return this.#replySizes.fetch(group);
   }
 
   /** Lets go of what has aged out, which the cache would otherwise do only when it needed the room. */
