@@ -5,7 +5,7 @@ const BACKSLASH = 0x5c;
 const NUMBER = /-?\d[\d.eE+-]*/y;
 
 /** Where the string that opens at `start` closes, or the end of the text if it never does. */
-export function endOfString(json: string, start: number): number {
+function endOfString(json: string, start: number): number {
   for (let end = json.indexOf('"', start + 1); end !== -1; end = json.indexOf('"', end + 1)) {
     let slashes = 0;
     while (json.charCodeAt(end - slashes - 1) === BACKSLASH) slashes++;

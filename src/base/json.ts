@@ -41,25 +41,13 @@ function wellFormed(json: string): string {
  */
 export function parseJson(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  return holdsBigNumber(value) ? JSON.parse(quoteBigNumbers(text)) : value;
+  const quoted = quoteBigNumbers(text);
+  return quoted === text ? value : JSON.parse(quoted);
 }
 
-// It keeps its own stack, since `JSON.parse` accepts nesting that would overflow ours.
-function holdsBigNumber(value: unknown): boolean {
-  const unseen: unknown[] = [[value]];
-  while (unseen.length > 0) {
-    const holder = unseen.pop() as object;
-    for (const inner of Array.isArray(holder) ? holder : Object.values(holder)) {
-      if (typeof inner === 'number' && Math.abs(inner) > Number.MAX_SAFE_INTEGER) return true;
-      if (typeof inner === 'object' && inner !== null) unseen.push(inner);
-    }
-  }
-  return false;
-}
-
-export function parseOr(text: string, otherwise: unknown): unknown {
+export function parseOr(text: string, otherwise: unknown, parse: (text: string) => unknown = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch {
     return otherwise;
   }

@@ -34,32 +34,12 @@ export interface ClaimedStep {
 /** Wraps each attempt at a tool's `execute`, whose signal it is given. */
 export type AroundCall = (use: ToolUse, signal: AbortSignal, execute: () => unknown) => unknown;
 
-/** What the limits count. A redrive or a follow-up resets it. */
-export interface Counts {
-  steps?: number;
-  /** The latest steps' hashes. */
-  prints?: string[];
-  /** Replies dropped since the last kept one, by cause. */
-  dropped?: Partial<Record<EndReason, number>>;
-  /** A reply that a cap had kept short was cut at this length. */
-  cutAt?: number;
-  /** Of the prefix that the agent's runs share, for a backlog's forecast. */
-  sharedTokens?: number;
-  /** Times in a row that a tool's limit has parked the run, and the attempts that its calls had made by then. */
-  toolParks?: number;
-  attempts?: Record<string, number>;
-  /** How often in a row the API has said that the transcript is too long, and the window that it named. */
-  overflows?: number;
-  window?: number;
-  misses?: number;
-  rejections?: number;
-  workedMs?: number;
-  retry?: { attempts: number; waitedMs: number };
-  /** The 429s that it has had in a row: when the first and last came, and for how long they have been its own. */
-  refused?: { since: number; at: number; times: number; ownMs: number };
-  /** The run has been stopped, and has one last turn to say what is unresolved. */
-  stopping?: Ending;
-}
+/**
+ * What a run's limits have counted so far: one flat JSON object, which a redrive or a follow-up empties. It is opaque
+ * here. Each field is declared in an interface named `…Counts` by the one module that uses it, and other modules go
+ * through that module's functions. Runs in flight hold these fields, so their names must not change.
+ */
+export type Counts = object;
 
 export interface StepPorts {
   model: Model;

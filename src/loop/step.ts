@@ -2,27 +2,28 @@ import { isToolUse, userMessage } from '../run/content.ts';
 import type { Reply } from '../run/journal.ts';
 import { runCalls } from './calls/calls.ts';
 import { presentResults } from './calls/results.ts';
+import { forgetAttempts } from './calls/tool-limits.ts';
 import type { ClaimedStep, StepOutcome, StepPorts } from './ports.ts';
 import { judgeAnswer } from './reply/answer.ts';
 import { dropped, factsOf, kept } from './reply/appending.ts';
 import { ask } from './reply/ask.ts';
-import { checkCeiling, lastTurn } from './reply/last-turn.ts';
-import { overflowed, withoutReply } from './reply/no-reply.ts';
+import { countStep, dueEnding, lastTurn } from './reply/last-turn.ts';
+import { overflowed, overflowsOf, withoutReply } from './reply/no-reply.ts';
 import { openRun } from './reply/opening.ts';
-import { readStopReason } from './reply/stop-reasons.ts';
+import { forgetDropped, readStopReason } from './reply/stop-reasons.ts';
 import { isFull, summarise } from './transcript/summary.ts';
 
 /** One model reply, then its calls. Safe to run again after a crash at any line. */
 export async function runStep(step: ClaimedStep, ports: StepPorts): Promise<StepOutcome> {
   if (step.open) return answerCalls(step.open.reply, step, ports);
 
-  const stopped = step.counts.stopping ?? checkCeiling(step);
+  const stopped = dueEnding(step);
   if (stopped) return lastTurn(stopped, step, ports);
 
   const opening = await openRun(step);
   if (opening) return opening;
 
-  const window = step.counts.window ?? ports.windowOf(step.binding.model);
+  const window = overflowsOf(step).window ?? ports.windowOf(step.binding.model);
   if (isFull(step, window)) return summarise(step, window, ports);
 
   const answer = await ask(step, ports.model);
@@ -51,13 +52,12 @@ async function answerCalls(reply: Reply, step: ClaimedStep, { record }: StepPort
   const { message, notes } = presentResults(calls.answered);
   step.totals.toolErrors += notes.filter((note) => note.error).length;
   const { messages, note } = kept(reply, step, message);
-  return { next: calls.next, append: { messages, note: Object.assign(note, { calls: notes }) } };
+  return { next: calls.next, append: { messages, note: { ...note, calls: notes } } };
 }
 
 function countKept({ totals, counts }: ClaimedStep): void {
   totals.steps += 1;
-  counts.steps = (counts.steps ?? 0) + 1;
-  counts.dropped = undefined;
-  counts.cutAt = undefined;
-  counts.attempts = undefined;
+  countStep(counts);
+  forgetDropped(counts);
+  forgetAttempts(counts);
 }

@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser } from 'eventsource-parser';
-import { parseJson } from '../base/json.ts';
+import { parseJson, parseOr } from '../base/json.ts';
 import type { ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import type { Container } from '../run/journal.ts';
@@ -50,7 +50,8 @@ export class ReplyStream {
   finish(): Block[] {
     // A stream can end cleanly in the middle of a call.
     if (!this.isWhole) throw new Error('The stream ended before the reply did');
-    for (const [block, json] of this.#inputs) if (json) block.input = parseInput(json);
+    // An input that was cut short becomes null, so that it can never look like a whole one.
+    for (const [block, json] of this.#inputs) if (json) block.input = parseOr(json, null, parseJson);
     return [...this.#blocks.values()];
   }
 
@@ -124,15 +125,6 @@ function parseEvent(data: string): StreamEvent {
   const event: StreamEvent = JSON.parse(data);
   const hasInput = event.type === 'content_block_start' && Object.keys(event.content_block?.input ?? {}).length > 0;
   return hasInput ? (parseJson(data) as StreamEvent) : event;
-}
-
-/** An input that was cut short must never look like a whole one. */
-function parseInput(json: string): unknown {
-  try {
-    return parseJson(json);
-  } catch {
-    return null;
-  }
 }
 
 function saysNothing(event?: string): boolean {

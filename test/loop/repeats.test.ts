@@ -89,25 +89,25 @@ function naiveTime(steps) {
   return most;
 }
 
-test('on any history, the few prints that are kept count as a search of all of it would', () => {
+test('on any history, the few signatures that are kept count as a search of all of it would', () => {
   const below = seeded(2027);
   const reached = new Set();
   for (let trial = 0; trial < 200; trial += 1) {
     const any = () => `${'abc'[below(3)]}${below(2)}`;
     const cycle = Array.from({ length: 1 + below(6) }, any);
     const steps = [];
-    let prints = [];
+    let signatures = [];
     for (let at = 0; at < 30; at += 1) {
       const step = below(12) ? cycle[at % cycle.length] : any();
       const use = { name: step[0], input: {} };
-      const foreseen = Math.max(1, ...foreseeRepeats([use], prints).map(({ time }) => time));
-      const { time, print } = findRepeat([{ use, outcome: { shown: step[1] } }], prints);
+      const foreseen = Math.max(1, ...foreseeRepeats([use], signatures).map(({ time }) => time));
+      const { time, signature } = findRepeat([{ use, outcome: { shown: step[1] } }], signatures);
 
       const worst = Math.max(...[0, 1].map((answer) => naiveTime([...steps, step[0] + answer])));
       steps.push(step);
       expect([time, foreseen], steps.join(' ')).toEqual([naiveTime(steps), worst]);
       reached.add(time);
-      prints = remember(prints, print);
+      signatures = remember(signatures, signature);
     }
   }
   expect([...reached]).toEqual(expect.arrayContaining([1, 2, 3, 4, 5]));

@@ -1,9 +1,15 @@
 import type { ToolUse } from '../../run/content.ts';
 import type { CallError } from '../../run/run.ts';
 import type { ClaimedStep } from '../ports.ts';
+import { stopRun } from '../reply/last-turn.ts';
 import { callError } from './call-errors.ts';
 import { findRepeat, foreseeRepeats, type Repeat, remember } from './repeats.ts';
 import type { Answered } from './results.ts';
+
+interface RepeatCounts {
+  /** The signatures of the latest steps, as `repeats.ts` makes them. */
+  prints?: string[];
+}
 
 /** A kind of loop is warned of at the time `warnAt`, refused at the next, and stopped at the one after that. */
 interface Kind {
@@ -27,7 +33,7 @@ const EXACT: Kind = {
   stopped: 'five times with the same results',
 };
 
-// It is given longer, because a fresh id or the time is now and then just what the model wants.
+// Results that are only alike are allowed more rounds, because a fresh id or the time is now and then just what the model wants.
 const ALIKE: Kind = {
   timeOf: ({ timeAlike }) => timeAlike,
   warnAt: 8,
@@ -53,15 +59,16 @@ export interface RepeatWatch {
 }
 
 /** What is done about a loop: first a warning, then a refusal, and then the run is stopped. */
-export function watchForRepeats(uses: ToolUse[], { counts }: ClaimedStep, polls: boolean): RepeatWatch {
-  const { prints = [] } = counts;
-  const refused = polls ? undefined : furthestLoop(foreseeRepeats(uses, prints), REFUSE);
+export function watchForRepeats(uses: ToolUse[], step: ClaimedStep, polls: boolean): RepeatWatch {
+  const counts: RepeatCounts = step.counts;
+  const signatures = counts.prints ?? [];
+  const refused = polls ? undefined : furthestLoop(foreseeRepeats(uses, signatures), REFUSE);
 
   const count = (answered: Answered[]): Answered[] => {
     counts.prints = [];
     if (polls || answered.some(({ outcome }) => outcome.sleepMs !== undefined)) return answered;
-    const repeat = refused?.repeat ?? findRepeat(answered, prints);
-    counts.prints = remember(prints, repeat.print);
+    const repeat = refused?.repeat ?? findRepeat(answered, signatures);
+    counts.prints = remember(signatures, repeat.signature);
     const loop = refused ?? furthestLoop([repeat], WARN);
     if (!loop) return answered;
 
@@ -69,7 +76,7 @@ export function watchForRepeats(uses: ToolUse[], { counts }: ClaimedStep, polls:
     if (stage >= STOP) {
       const tools = [...new Set(uses.map(({ name }) => name))].join(', ');
       const message = `The model made the same calls ${kind.stopped} (${tools}).`;
-      counts.stopping = { status: 'failed', reason: 'repeated_calls', message };
+      stopRun(step.counts, { status: 'failed', reason: 'repeated_calls', message });
     }
     return answered.map(({ use, outcome }) => {
       const remark = stage === WARN ? [outcome.remark, kind.warning].filter(Boolean).join(' ') : undefined;

@@ -1,7 +1,7 @@
 /**
- * Finds loops. A step's print is the hash of its calls, then the hash of what the model saw of them, and then, if a
- * recent step made the same calls, that hash without fresh ids and times. A loop is a stretch of prints that repeats
- * with a period of one to five steps, and a "time" is one round of it.
+ * Finds loops. A step's signature is up to three hashes, joined: of its calls; of the results that the model saw; and,
+ * if a recent step made the same calls, of those results without fresh ids and times. A loop is a stretch of
+ * signatures that repeats with a period of one to five steps, and a "time" is one round of it.
  */
 
 import { fingerprint } from '../../base/json.ts';
@@ -18,39 +18,39 @@ export interface Repeat {
   time: number;
   /** The same count, when fresh ids and times are overlooked. */
   timeAlike: number;
-  print: string;
+  signature: string;
 }
 
 /** Before the calls run: the repeats that this step would be, if they gave what they gave in a recent step. */
-export function foreseeRepeats(calls: ToolUse[], prints: string[]): Repeat[] {
+export function foreseeRepeats(calls: ToolUse[], signatures: string[]): Repeat[] {
   const callsHash = hashAll(calls.map(hashCall));
-  return prints
+  return signatures
     .slice(-LONGEST_CYCLE)
-    .filter((print) => print.startsWith(callsHash))
-    .map((print) => repeatOf(print, prints));
+    .filter((signature) => signature.startsWith(callsHash))
+    .map((signature) => repeatOf(signature, signatures));
 }
 
 /** After they have run. */
-export function findRepeat(answered: { use: ToolUse; outcome: CallOutcome }[], prints: string[]): Repeat {
+export function findRepeat(answered: { use: ToolUse; outcome: CallOutcome }[], signatures: string[]): Repeat {
   const calls = answered.map(({ use }) => hashCall(use));
   const seen = answered.map(({ outcome: { error, shown = '' } }) => (error ? error.code + error.message : shown));
   const hashSeen = (contents: Content[]): string =>
     hashAll(contents.map((content, index) => calls[index] + fingerprint(content)));
   const callsHash = hashAll(calls);
   // Looking for noise costs more than the rest, and most steps make new calls.
-  const isAgain = prints.slice(-LONGEST_CYCLE).some((print) => print.startsWith(callsHash));
-  return repeatOf(callsHash + hashSeen(seen) + (isAgain ? hashSeen(seen.map(quieten)) : ''), prints);
+  const isAgain = signatures.slice(-LONGEST_CYCLE).some((signature) => signature.startsWith(callsHash));
+  return repeatOf(callsHash + hashSeen(seen) + (isAgain ? hashSeen(seen.map(maskNoise)) : ''), signatures);
 }
 
-/** The prints to keep: none from before the longest stretch that could still become a loop. */
-export function remember(prints: string[], print: string): string[] {
-  const all = [...prints, print];
+/** The signatures to keep: none from before the longest stretch that could still become a loop. */
+export function remember(signatures: string[], signature: string): string[] {
+  const all = [...signatures, signature];
   return all.slice(-Math.max(...stretches(all, isAlike).map(({ length }) => length)));
 }
 
-function repeatOf(print: string, prints: string[]): Repeat {
-  const all = [...prints, print];
-  return { time: countTimes(all, isExact), timeAlike: countTimes(all, isAlike), print };
+function repeatOf(signature: string, signatures: string[]): Repeat {
+  const all = [...signatures, signature];
+  return { time: countTimes(all, isExact), timeAlike: countTimes(all, isAlike), signature };
 }
 
 type Match = (earlier: string, later: string) => boolean;
@@ -65,23 +65,23 @@ const isAlike: Match = (earlier, later) =>
     later.endsWith(earlier.slice(2 * HASH_CHARS)));
 
 /** The bytes of images and documents are left as they are. */
-function quieten(content: Content): Content {
+function maskNoise(content: Content): Content {
   if (typeof content === 'string') return withoutNoise(content);
   return content.map((block) =>
     block.type === 'text' ? { ...block, text: withoutNoise(textsOf([block]).join()) } : block,
   );
 }
 
-function countTimes(prints: string[], match: Match): number {
-  return Math.max(...stretches(prints, match).map(({ period, length }) => Math.ceil(length / period)));
+function countTimes(signatures: string[], match: Match): number {
+  return Math.max(...stretches(signatures, match).map(({ period, length }) => Math.ceil(length / period)));
 }
 
 /** For each period, the length of the latest stretch that repeats with it. */
-function stretches(prints: string[], match: Match): { period: number; length: number }[] {
+function stretches(signatures: string[], match: Match): { period: number; length: number }[] {
   return PERIODS.map((period) => {
     let length = period;
-    const back = (steps: number): string => prints.at(-1 - steps) as string;
-    while (length < prints.length && match(back(length), back(length - period))) length += 1;
+    const back = (steps: number): string => signatures.at(-1 - steps) as string;
+    while (length < signatures.length && match(back(length), back(length - period))) length += 1;
     return { period, length };
   });
 }

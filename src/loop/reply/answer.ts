@@ -1,11 +1,16 @@
 import type { RunContext } from '../../agent/tool.ts';
 import { describeIssues } from '../../base/errors.ts';
-import { parseJson, toJson } from '../../base/json.ts';
+import { parseJson, parseOr, toJson } from '../../base/json.ts';
 import { type Block, textsOf } from '../../run/content.ts';
 import type { ClaimedStep } from '../ports.ts';
 import { hookFailed, runHook } from '../user-code/hooks.ts';
 import { askAgain, sendable, type Verdict } from './stop-reasons.ts';
 import { countMiss, owedTool } from './tool-choice.ts';
+
+interface VerifyCounts {
+  /** The answers that the agent's `verify` has rejected. */
+  rejections?: number;
+}
 
 const MOST_REJECTIONS = 3;
 
@@ -33,18 +38,14 @@ export async function judgeAnswer(blocks: Block[], step: ClaimedStep): Promise<E
   if ('invalid' in judgement) {
     // The API does not enforce bounds or refinements, so the model has to be told of them.
     const tell = `An answer was refused, because ${judgement.invalid}. Give one that fits.`;
-    return askAgain(
-      step,
-      'invalid_output',
-      2,
-      `The answer did not fit the agent's output: ${judgement.invalid}.`,
-      tell,
-    );
+    const message = `The answer did not fit the agent's output: ${judgement.invalid}.`;
+    return askAgain(step, 'invalid_output', 2, message, tell);
   }
 
   const tell = judgement.correction;
-  step.counts.rejections = (step.counts.rejections ?? 0) + 1;
-  if (step.counts.rejections < MOST_REJECTIONS) return { kind: 'keep', content, tell, next: { kind: 'continue' } };
+  const counts: VerifyCounts = step.counts;
+  counts.rejections = (counts.rejections ?? 0) + 1;
+  if (counts.rejections < MOST_REJECTIONS) return { kind: 'keep', content, tell, next: { kind: 'continue' } };
   const message = `The answer was rejected ${MOST_REJECTIONS} times. The last correction: ${tell.slice(0, 2000)}`;
   return { kind: 'keep', content, tell, next: { kind: 'end', status: 'failed', reason: 'unverified', message } };
 }
@@ -53,7 +54,7 @@ async function judge(texts: string[], { agent }: ClaimedStep, ctx: RunContext): 
   let output: unknown = texts.join('');
   if (agent.output) {
     // Any earlier text block is a remark.
-    const json = readJson(texts.findLast((text) => /\S/.test(text)) ?? '');
+    const json = parseOr(texts.findLast((text) => /\S/.test(text)) ?? '', undefined, parseJson);
     if (json === undefined) return { invalid: 'it is not JSON' };
     const parsed = await agent.output.safeParseAsync(json);
     if (parsed.error) return { invalid: describeIssues(parsed.error).message };
@@ -67,12 +68,4 @@ async function judge(texts: string[], { agent }: ClaimedStep, ctx: RunContext): 
     correction:
       typeof said === 'string' && /\S/.test(said) ? said : 'That answer was not accepted. Check it and answer again.',
   };
-}
-
-function readJson(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
 }

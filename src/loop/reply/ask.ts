@@ -1,8 +1,10 @@
 import type { Answer, Model, Question } from '../model.ts';
 import type { ClaimedStep } from '../ports.ts';
+import { forgetRetries } from './no-reply.ts';
 import { billedFor, countSpending, type Ledger } from './spending.ts';
+import { timesTruncated } from './stop-reasons.ts';
 
-/** A turn that is no step of the run: it makes no calls, and its reply is plain text. */
+/** A request outside the run's steps, for a summary or its last words. It allows no calls, and gets plain text. */
 export type Aside = Pick<Question, 'messages'> & Partial<Pick<Question, 'maxTokens' | 'counted'>>;
 
 /** Asks for the run's next reply, and counts what that cost whatever becomes of it. */
@@ -11,11 +13,9 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
   const totals: Ledger = step.totals;
   const answer = await model.ask(
     {
-      prompt: binding.prompt,
-      model: binding.model,
-      effort: binding.effort,
+      ...binding,
       messages: transcript.messages,
-      maxTokens: agent.maxTokens * 2 ** (counts.dropped?.truncated ?? 0),
+      maxTokens: agent.maxTokens * 2 ** timesTruncated(counts),
       counted: totals.isUncounted || !transcript.counted?.tokens ? undefined : transcript.counted,
       container: transcript.container,
       price: binding.model === agent.model ? agent.price : undefined,
@@ -26,7 +26,8 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
     step.signal,
   );
 
-  // The model that the run began on is retired, or closed to this key. It must not hold up the whole agent.
+  // The model that the run began on is retired, or closed to this key, so the run moves to its agent's model.
+  // Reporting the fault would pause all of the agent's runs.
   if (answer.kind === 'account_fault' && binding.model !== agent.model) {
     step.binding = { ...binding, model: agent.model, effort: agent.effort };
     return ask(step, model, aside);
@@ -34,6 +35,6 @@ export async function ask(step: ClaimedStep, model: Model, aside?: Aside): Promi
 
   const billed = billedFor(answer);
   if (billed) countSpending(totals, billed);
-  if (answer.kind === 'reply') counts.retry = undefined;
+  if (answer.kind === 'reply') forgetRetries(counts);
   return answer;
 }

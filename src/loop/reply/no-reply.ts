@@ -1,6 +1,16 @@
 import type { Answer, ModelFault } from '../model.ts';
 import type { ClaimedStep, Next, StepOutcome, StepPorts } from '../ports.ts';
 import { dropped } from './appending.ts';
+import { billedFor } from './spending.ts';
+
+interface FailureCounts {
+  /** The retries since the model last replied, and how long the run has waited for them. */
+  retry?: { attempts: number; waitedMs: number };
+  /** How often in a row the API has said that the transcript is too long. */
+  overflows?: number;
+  /** The context window that the API then named, in tokens. */
+  window?: number;
+}
 
 type Rejection = ModelFault & { kind: 'rejected' };
 
@@ -13,13 +23,13 @@ const WINDOW_FULL: Rejection = {
   message: "The model's context window filled up, and no summary can make room. Give it a smaller goal.",
 };
 
-/** What the run does when the model gave no reply that it can use. Whatever came is still on the record. */
+/** What the run does when the model gave no reply that it can use. Anything that was billed is still journalled. */
 export function withoutReply(answer: Answer, step: ClaimedStep, { retryMs }: StepPorts): StepOutcome {
-  const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+  const spent = billedFor(answer);
   const append = spent && dropped(spent, causeOfLoss(answer), step);
   switch (answer.kind) {
     case 'transient':
-      return { next: retryLater(answer.message, step, retryMs), append };
+      return { next: retryLater(answer.message, step.counts, retryMs), append };
     case 'rejected':
       return { next: summariseOrFail(answer, step), append };
     case 'reply':
@@ -34,8 +44,8 @@ export function overflowed(answer: Answer): boolean {
 }
 
 /** The queue retries, not the SDK, so that the wait holds no slot and survives the worker. */
-function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Next {
-  // Only its own waits count, so that a pause or a hold uses up none of the time.
+function retryLater(cause: string, counts: FailureCounts, retryMs: number): Next {
+  // Only the waits between retries count, so that a pause or a hold uses up none of `retryMs`.
   const { attempts, waitedMs } = counts.retry ?? { attempts: 0, waitedMs: 0 };
   if (waitedMs >= retryMs) {
     const message = `The model still failed after ${attempts + 1} attempts. Redrive the run when it is back. ${cause}`;
@@ -47,13 +57,28 @@ function retryLater(cause: string, { counts }: ClaimedStep, retryMs: number): Ne
   return { kind: 'wait', reason: 'retry', message: cause, forMs };
 }
 
-/** An overflow is counted, which has the next step summarise. */
-function summariseOrFail({ reason, message, window }: Rejection, { counts, transcript }: ClaimedStep): Next {
+export function forgetRetries(counts: FailureCounts): void {
+  counts.retry = undefined;
+}
+
+/** A transcript that is too long is only counted here. The next step sees the count, and summarises. */
+function summariseOrFail({ reason, message, window }: Rejection, step: ClaimedStep): Next {
+  const counts: FailureCounts = step.counts;
   const overflows = (counts.overflows ?? 0) + 1;
-  const canSummarise = reason === 'context_window' && transcript.counted && overflows <= MOST_OVERFLOWS;
+  const canSummarise = reason === 'context_window' && step.transcript.counted && overflows <= MOST_OVERFLOWS;
   if (!canSummarise) return { kind: 'end', status: 'failed', reason, message };
-  Object.assign(counts, { overflows, window: window ?? counts.window });
+  counts.overflows = overflows;
+  counts.window = window ?? counts.window;
   return { kind: 'continue' };
+}
+
+export function overflowsOf(step: ClaimedStep): { times: number; window?: number } {
+  const { overflows = 0, window }: FailureCounts = step.counts;
+  return { times: overflows, window };
+}
+
+export function forgetOverflows(counts: FailureCounts): void {
+  counts.overflows = undefined;
 }
 
 function causeOfLoss(fault: Answer): string {

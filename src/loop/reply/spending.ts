@@ -31,6 +31,6 @@ export function countSpending(ledger: Ledger, billed: Billed): void {
   const usd = Number((chargedUsd(ledger) + chargedUsd(billed)).toFixed(10));
   ledger.usage = addUsage(ledger.usage, billed.usage);
   if (allInputTokens(billed.usage) === 0) ledger.isUncounted = true;
-  if (ledger.costUsd !== null && billed.costUsd !== null) ledger.costUsd = usd;
-  else Object.assign(ledger, { costUsd: null, assumedUsd: usd });
+  ledger.costUsd = ledger.costUsd === null || billed.costUsd === null ? null : usd;
+  if (ledger.costUsd === null) ledger.assumedUsd = usd;
 }

@@ -11,6 +11,11 @@ export type Verdict =
   | { kind: 'keep'; content: Block[]; next: Next; tell?: string }
   | { kind: 'drop'; cause: string; next: Next; tell?: string };
 
+interface DropCounts {
+  /** The replies dropped since the last one that was kept, by cause. */
+  dropped?: Partial<Record<EndReason, number>>;
+}
+
 type Dropped = Extract<Verdict, { kind: 'drop' }>;
 
 /** Decides what a reply does to its run, from the stop reason and typed blocks, never from prose. */
@@ -74,17 +79,21 @@ function askForAnswer(step: ClaimedStep): Verdict {
   return askAgain(step, 'empty_reply', 1, 'The model gave an empty reply twice.', 'Please give your answer now.');
 }
 
-export function askAgain(
-  { counts }: ClaimedStep,
-  reason: EndReason,
-  most: number,
-  message: string,
-  tell?: string,
-): Dropped {
+/** Drops the reply and asks for another. Once `most` have been dropped for this reason, the run fails instead. */
+export function askAgain(step: ClaimedStep, reason: EndReason, most: number, message: string, tell?: string): Dropped {
+  const counts: DropCounts = step.counts;
   const times = counts.dropped?.[reason] ?? 0;
   if (times >= most) return end({ status: 'failed', reason, message });
   counts.dropped = { ...counts.dropped, [reason]: times + 1 };
   return { kind: 'drop', cause: reason, next: { kind: 'continue' }, tell };
+}
+
+export function timesTruncated({ dropped }: DropCounts): number {
+  return dropped?.truncated ?? 0;
+}
+
+export function forgetDropped(counts: DropCounts): void {
+  counts.dropped = undefined;
 }
 
 function end(ending: Ending): Dropped {

@@ -6,13 +6,13 @@ import { encode, lengthAsText, mayHoldServerCalls } from '../../run/journal-form
 import type { ClaimedStep, StepOutcome, StepPorts } from '../ports.ts';
 import { dropped } from '../reply/appending.ts';
 import { type Aside, ask } from '../reply/ask.ts';
-import { overflowed, withoutReply } from '../reply/no-reply.ts';
+import { forgetOverflows, overflowed, overflowsOf, withoutReply } from '../reply/no-reply.ts';
 import { askAgain } from '../reply/stop-reasons.ts';
 import { shorten } from './cutting.ts';
 import { digest } from './digest.ts';
 import type { Transcript } from './transcript.ts';
 
-// Fewer than is usual, so that the guess errs towards summarising early.
+// A token usually has more bytes than this, so that the guess errs towards summarising early.
 const BYTES_A_TOKEN = 3;
 const FULL_AT = 0.85;
 
@@ -30,22 +30,23 @@ export async function summarise(step: ClaimedStep, window: number, ports: StepPo
   const answer = await ask(step, ports.model, requestForSummary(step, window));
   if (answer.kind !== 'reply' || overflowed(answer)) return withoutReply(answer, step, ports);
 
-  // One that was cut short is still worth more than none.
+  // A summary that was cut short is still worth more than none.
   const { reply } = answer;
   const summary = reply.stopReason === 'refusal' ? '' : textsOf(reply.content).join('').trim();
   if (!summary) {
     return { next: askAgain(step, 'context_window', 2, NO_SUMMARY).next, append: dropped(reply, 'no_summary', step) };
   }
-  step.counts.overflows = undefined;
+  forgetOverflows(step.counts);
   const { note } = dropped(reply, SUMMARY, step);
   return { next: { kind: 'continue' }, append: { messages: [freshStart(summary, step, window)], note } };
 }
 
 /** Whether to summarise now. Only if a reply has been kept since the last time, so that a run always gets further. */
-export function isFull({ agent, counts, transcript }: ClaimedStep, window: number): boolean {
+export function isFull(step: ClaimedStep, window: number): boolean {
+  const { agent, transcript } = step;
   const tokens = guessTokens(transcript);
   if (tokens === undefined) return false;
-  return counts.overflows !== undefined || tokens + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
+  return overflowsOf(step).times > 0 || tokens + Math.min(agent.maxTokens, window / 10) > FULL_AT * window;
 }
 
 /** The API's last count, which includes its reply, and a guess at what has come since. */
@@ -58,12 +59,13 @@ function guessTokens({ counted, messages }: Transcript): number | undefined {
   return mayHoldServerCalls(messages[counted.messages]) ? Math.min(tokens, guessFrom(0)) : tokens;
 }
 
-/** It must fit where the transcript may not, and is made smaller each time that it fails to. */
-function requestForSummary({ agent, counts, transcript }: ClaimedStep, window: number): Aside {
+/** The request must fit the window although the transcript may not, so it is cut, and more after each overflow. */
+function requestForSummary(step: ClaimedStep, window: number): Aside {
+  const { agent, transcript } = step;
   const maxTokens = Math.min(Math.max(agent.maxTokens, 4000), Math.ceil(window / 8));
   const excessTokens = (guessTokens(transcript) ?? 0) + maxTokens - 0.98 * window;
   const excess = Math.max(excessTokens * BYTES_A_TOKEN + INSTRUCTION.length, 0);
-  const part = 0.6 ** Math.max((counts.overflows ?? 0) - 1, 0);
+  const part = 0.6 ** Math.max(overflowsOf(step).times - 1, 0);
   const messages = digest(transcript.messages, (bytes) => (bytes - excess) * part);
   // The last count was of other messages, so the dollar limits must measure these afresh.
   return { messages: [...messages, INSTRUCTION], maxTokens, counted: undefined };

@@ -12,7 +12,8 @@ interface Lazy {
 
 const LAZY = Symbol('lazy');
 
-// One getter for all contexts: V8 keeps a new one, and all that it refers to, until its next full collection.
+// All contexts share their getters. An object literal with getters takes three times as long to make, and keeps its
+// whole step in memory until the next full garbage collection.
 function getter(read: (lazy: Lazy) => unknown): PropertyDescriptor {
   return {
     enumerable: true, // so that `{ ...ctx }` has it

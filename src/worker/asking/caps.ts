@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import type { Answer, Model, Question } from '../../loop/model.ts';
-import type { Counts } from '../../loop/ports.ts';
 import { billedFor, chargedUsd, unseenUsd } from '../../loop/reply/spending.ts';
 import { BATCH_DISCOUNT } from '../../model/batches.ts';
 import { type Bound, boundCost, mayUseServerTools } from '../../model/bound.ts';
@@ -20,6 +19,11 @@ import type { Shared } from '../shared.ts';
 import type { Batching } from './batching.ts';
 import { atBatchPrice, fullTokens, TOO_SHORT, unpriced } from './run-limit.ts';
 import { sizeReply, unlessCutShort } from './sizing.ts';
+
+interface ForecastCounts {
+  /** The tokens of the prefix that the agent's runs share, from which a backlog forecasts its cost in batches. */
+  sharedTokens?: number;
+}
 
 /** Keeps a run's calls under the caps that it shares with other runs: reserve the worst case, call, settle. */
 export function withCaps(
@@ -74,12 +78,18 @@ export function isCapped(claimed: Claimed, dailyUsd: number | undefined): boolea
   return dailyUsd !== undefined || capsOf(claimed).length > 0;
 }
 
-/** Those that a run passes on to its children. */
+/** The caps that a run is under, apart from the daily one. It passes them on to its children. */
 export function capsOf({ caps, backlog }: Claimed): Cap[] {
   return backlog ? [backlogCap(backlog.name)] : caps;
 }
 
-function settlementOf(answer: Answer, question: Question, bound: Bound, group: string, counts: Counts): Settlement {
+function settlementOf(
+  answer: Answer,
+  question: Question,
+  bound: Bound,
+  group: string,
+  counts: ForecastCounts,
+): Settlement {
   const spentUsd = chargedUsd(billedFor(answer));
   if (answer.kind !== 'reply') return { spentUsd, lostUsd: unseenUsd(answer) };
 

@@ -1,6 +1,5 @@
 import { duration } from '../../base/figures.ts';
 import type { Answer, Model } from '../../loop/model.ts';
-import type { Counts } from '../../loop/ports.ts';
 import { probeOf } from '../../model/probe.ts';
 import { holdModel } from '../../store/limits/holds.ts';
 import type { Store } from '../../store/store.ts';
@@ -11,13 +10,18 @@ const LONGEST_OUTAGE_HOLD_MS = 20_000;
 const LONGEST_HOLD_MS = 120_000;
 const REFUSALS_IN_PLACE = 2;
 
+interface RateLimitCounts {
+  /** The run's 429s in a row: when the first and the last came, and for how long other runs got through meanwhile. */
+  refused?: { since: number; at: number; times: number; ownMs: number };
+}
+
 type RateLimited = Answer & { kind: 'rate_limited' };
 
 /** Whether the model answers the smallest request. */
 type Probe = () => Promise<boolean>;
 
 /** What this process has lately seen of one model. The times are those of the latest such answer. */
-interface News {
+interface ModelHealth {
   repliedAt: number;
   /** A run got its first 429. */
   newlyRefusedAt: number;
@@ -27,21 +31,21 @@ interface News {
 }
 
 /**
- * Decides whether a refusal is the whole fleet's or one run's. The fleet's holds the model for every worker, since
- * delaying only the failed steps would let new goals take their slots, until every run was open and none could finish.
- * One run's holds nobody else, and in the end fails that run.
+ * Decides whether the API is refusing the whole fleet or only one run. If the fleet, the model is held for every
+ * worker: delaying only the failed steps would let new goals take their slots, until every run was open and none
+ * could finish. If one run, the others go on, and that run fails in the end.
  */
 export class Holds {
   readonly #store: Store;
   readonly #retryMs: number;
-  readonly #news = new Map<string, News>();
+  readonly #health = new Map<string, ModelHealth>();
 
   constructor(store: Store, retryMs: number) {
     this.#store = store;
     this.#retryMs = retryMs;
   }
 
-  around(model: Model, counts: Counts): Model {
+  around(model: Model, counts: RateLimitCounts): Model {
     return {
       ask: async (question, signal) => {
         const ask = (): Promise<Answer> => model.ask(question, signal);
@@ -50,32 +54,37 @@ export class Holds {
         const first = await ask();
         const isForbidden = first.kind === 'account_fault' && first.ofModel;
         const answer = isForbidden ? await askUnlessAllAreForbidden(first, ask, isOpen) : first;
-        const news = this.#newsOf(question.model);
-        if (answer.kind === 'rate_limited') return this.#judgeRateLimit(answer, news, counts, isOpen);
-        if (answer.kind === 'transient') await this.#countFailure(question.model, answer.message, news);
+        const health = this.#healthOf(question.model);
+        if (answer.kind === 'rate_limited') return this.#judgeRateLimit(answer, health, counts, isOpen);
+        if (answer.kind === 'transient') await this.#countFailure(question.model, answer.message, health);
         if (answer.kind !== 'reply') return answer;
 
-        news.repliedAt = Date.now();
-        news.outage = undefined;
-        if (counts.refused) news.relievedAt = news.repliedAt;
+        health.repliedAt = Date.now();
+        health.outage = undefined;
+        if (counts.refused) health.relievedAt = health.repliedAt;
         counts.refused = undefined;
         return answer;
       },
     };
   }
 
-  async #judgeRateLimit(answer: RateLimited, news: News, counts: Counts, isOpen: Probe): Promise<Answer> {
+  async #judgeRateLimit(
+    answer: RateLimited,
+    health: ModelHealth,
+    counts: RateLimitCounts,
+    isOpen: Probe,
+  ): Promise<Answer> {
     const { model, message } = answer;
     const now = Date.now();
     const forMs = Math.min(answer.forMs, LONGEST_HOLD_MS);
     const before = counts.refused ?? { since: now, at: now, times: 0, ownMs: 0 };
-    if (!counts.refused) news.newlyRefusedAt = now;
+    if (!counts.refused) health.newlyRefusedAt = now;
 
-    const othersGetThrough = news.repliedAt > Math.max(before.since, news.newlyRefusedAt);
-    const isOwn = othersGetThrough && news.relievedAt < before.at;
+    const othersGetThrough = health.repliedAt > Math.max(before.since, health.newlyRefusedAt);
+    const isOwn = othersGetThrough && health.relievedAt < before.at;
     // No more than the wait that it was given counts, so that a pause or a long queue uses up none of the time.
     // Once another refused run has got through, what counted so far was a rate limit after all.
-    const soFarMs = news.relievedAt < before.at ? before.ownMs : 0;
+    const soFarMs = health.relievedAt < before.at ? before.ownMs : 0;
     const ownMs = soFarMs + (isOwn ? Math.min(now - before.at, waitAsideMs(forMs)) : 0);
     counts.refused = { since: before.since, at: now, times: before.times + 1, ownMs };
     // The others may have ended long ago, and the whole account be refused by now.
@@ -90,18 +99,18 @@ export class Holds {
     return { kind: 'wait', reason: 'retry', message, forMs: waitAsideMs(forMs) };
   }
 
-  async #countFailure(model: string, message: string, news: News): Promise<void> {
-    const { failures, since } = news.outage ?? { failures: 0, since: Date.now() };
-    news.outage = { failures: failures + 1, since };
+  async #countFailure(model: string, message: string, health: ModelHealth): Promise<void> {
+    const { failures, since } = health.outage ?? { failures: 0, since: Date.now() };
+    health.outage = { failures: failures + 1, since };
     if (failures + 1 < FAILURES_THAT_MAKE_AN_OUTAGE) return;
     const forMs = Math.min(Math.max(Math.ceil((Date.now() - since) / 2), 1000), LONGEST_OUTAGE_HOLD_MS);
     await holdModel(this.#store, { model, forMs, cause: `Every call fails. ${message}` });
   }
 
-  #newsOf(model: string): News {
-    const news = this.#news.get(model) ?? { repliedAt: 0, newlyRefusedAt: 0, relievedAt: 0 };
-    this.#news.set(model, news);
-    return news;
+  #healthOf(model: string): ModelHealth {
+    const health = this.#health.get(model) ?? { repliedAt: 0, newlyRefusedAt: 0, relievedAt: 0 };
+    this.#health.set(model, health);
+    return health;
   }
 }
 

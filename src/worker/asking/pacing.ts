@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Answer, Model, Question, ResponseHeaders } from '../../loop/model.ts';
+import { billedFor } from '../../loop/reply/spending.ts';
 import { attempt } from '../../loop/user-code/attempt.ts';
 import { LoadEstimator, loadOf, readRateLimits } from '../../model/rate-limits.ts';
 import type { Load } from '../../run/load.ts';
@@ -93,7 +94,7 @@ export class Pacer {
     if (!load) return answer;
 
     if (answer.kind === 'reply') estimator.learn(question, answer.reply.usage);
-    const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+    const spent = billedFor(answer);
     const used: Load = spent ? loadOf(spent.usage) : answer.kind === 'rate_limited' ? NOTHING : [1, 0, 0];
     // Not awaited: nothing may come between a reply that has been paid for and its being saved.
     settleLoad(this.#store, {

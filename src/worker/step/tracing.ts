@@ -1,4 +1,5 @@
 /** OpenTelemetry spans, by the GenAI conventions. They hold names, ids, codes and counts, and nobody's text. */
+
 import {
   type Attributes,
   type Context,
@@ -16,6 +17,7 @@ import { isToolError } from '../../agent/tool-error.ts';
 import { formatTraceparent, parseTraceparent } from '../../base/traceparent.ts';
 import type { Model } from '../../loop/model.ts';
 import type { AroundCall, Next } from '../../loop/ports.ts';
+import { billedFor } from '../../loop/reply/spending.ts';
 import type { ReplyFacts } from '../../run/journal.ts';
 import { allInputTokens } from '../../run/run.ts';
 import type { Claimed } from '../../store/runs/claim.ts';
@@ -80,7 +82,7 @@ function tracedModel(model: Model, step: Context): Model {
       });
       return within(span, trace.setSpan(step, span), async () => {
         const answer = await model.ask(question, signal);
-        const spent = answer.kind === 'reply' ? answer.reply : answer.partial;
+        const spent = billedFor(answer);
         if (spent) span.setAttributes(describeReply(spent));
         if (answer.kind !== 'reply') markFailed(span, answer.kind === 'rejected' ? answer.reason : answer.kind);
         return answer;

@@ -1,6 +1,7 @@
 import type { Agent } from '../../agent/agent.ts';
 import { detailOf } from '../../loop/calls/call-errors.ts';
 import type { ClaimedStep, Next, StepOutcome } from '../../loop/ports.ts';
+import { dueEnding } from '../../loop/reply/last-turn.ts';
 import { runStep } from '../../loop/step.ts';
 import { openServerCalls } from '../../loop/transcript/server-calls.ts';
 import { windowOf } from '../../model/models.ts';
@@ -15,6 +16,7 @@ import { commitStep, type Progress } from '../../store/runs/commit.ts';
 import { Batching } from '../asking/batching.ts';
 import { capsOf, isCapped } from '../asking/caps.ts';
 import { DEFAULT_MAX_USD, leftForChildren, type RunLimit } from '../asking/run-limit.ts';
+import { forgetCut } from '../asking/sizing.ts';
 import { wrapModel } from '../asking/wrap-model.ts';
 import type { Shared } from '../shared.ts';
 import { logStep } from './step-log.ts';
@@ -89,11 +91,14 @@ async function runAndCommit(
 
   const progress = (inbox?: Progress['inbox']): Progress => {
     const { prompt, model, effort } = step.binding;
-    const freezes = totals.steps > stepsBefore && model !== claimed.frozen?.model;
+    const keptReply = totals.steps > stepsBefore;
+    if (keptReply) forgetCut(counts);
+    clock.updateCount();
+    const freezes = keptReply && model !== claimed.frozen?.model;
     const frozen = freezes ? { version: prompt.version, model, effort } : undefined;
     return {
       totals,
-      counts: Object.assign({}, counts, { workedMs: clock.workedMs }),
+      counts,
       inbox,
       frozen,
       lostCalls: limit.lostCalls,
@@ -108,9 +113,7 @@ async function runAndCommit(
   );
 
   const { append } = outcome;
-  const entries = append
-    ? [...append.messages, Object.assign(append.note, { at: Date.now(), worker })].map(encode)
-    : [];
+  const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
   const inbox = inboxState(step, outcome);
   const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, progress(inbox));
   const comesBackSoon =
@@ -118,7 +121,7 @@ async function runAndCommit(
   if (comesBackSoon) memory.keep(claimed, step.transcript, entries);
 
   logStep(settings.logger, step, { next, append });
-  // Only names that the agent has: any other is the model's text.
+  // Only the agent's own tool names go to the board and the metrics, since any other name is the model's text.
   const called = append?.messages[0]?.content.filter(isToolUse).map(({ name }) => name) ?? [];
   const tools = called.map((name) => (agent.tools.some((tool) => tool.name === name) ? name : '(unknown)'));
   if (totals.steps > stepsBefore) meter.countStep(agent.name, step.binding.model);
@@ -127,16 +130,14 @@ async function runAndCommit(
 }
 
 /** Whether a follow-up can be put at the end of the transcript before the next step. */
-function inboxState(
-  { agent, counts, transcript, open }: ClaimedStep,
-  { next, append }: StepOutcome,
-): Progress['inbox'] {
+function inboxState(step: ClaimedStep, { next, append }: StepOutcome): Progress['inbox'] {
+  const { transcript, open } = step;
   const lastRole = append?.messages.at(-1)?.role ?? entryKind(transcript.messages.at(-1) as Buffer);
   if (lastRole === 'assistant' && !(next.kind === 'end' && next.status === 'completed')) return 'after_turn';
   // A follow-up would close a server call that the next request is about to run.
   const blocks = [...transcript.openServerCalls, ...(append?.messages[0]?.content ?? [])];
   if (next.kind !== 'end' && !open?.abandoned && openServerCalls(blocks).length > 0) return 'after_turn';
-  return counts.stopping || (counts.steps ?? 0) >= agent.maxSteps ? 'after_end' : 'now';
+  return dueEnding(step) ? 'after_end' : 'now';
 }
 
 async function runLimitOf(claimed: Claimed, agent: Agent, { store, meter, dailyUsd }: Shared): Promise<RunLimit> {
