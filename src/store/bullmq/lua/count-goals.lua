@@ -1,6 +1,9 @@
+-- Counts the goals that are due and are not runs yet.
+local queues = require('bullmq/queues')
+
+local queue = queues.goals
+local count = redis.call('ZCARD', queue .. 'prioritized') + queues.countDueDelayed(queue)
 -- An active job counts: its worker may have died, or be waiting for a full Redis.
-local queue, count = require('bullmq/queues').goals, 0
 for _, list in ipairs({ 'wait', 'paused', 'active' }) do count = count + redis.call('LLEN', queue .. list) end
-for _, set in ipairs({ 'prioritized', 'delayed' }) do count = count + redis.call('ZCARD', queue .. set) end
--- Each scheduler keeps the job of its next tick there.
-return math.max(count - redis.call('ZCARD', queue .. 'repeat'), 0)
+-- The job of a scheduler's tick is not a producer's goal, so those that are due are taken off again.
+return math.max(count - redis.call('ZCOUNT', queue .. 'repeat', '-inf', now()), 0)

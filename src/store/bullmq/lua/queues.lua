@@ -1,7 +1,8 @@
 -- BullMQ's keys, as far as our scripts touch them. A test compares what `add` writes with what `Queue.add` does.
 local PREFIX = 'bull:' .. string.sub(key(''), 1, -2)
+local DELAY_WIDTH = 4096
 
-local queues = { goals = PREFIX .. '-goals:', PRIORITY_WIDTH = 2 ^ 32, DELAY_WIDTH = 4096 }
+local queues = { goals = PREFIX .. '-goals:', PRIORITY_WIDTH = 2 ^ 32 }
 
 function queues.steps(agent)
   return PREFIX .. '-steps-' .. agent .. ':'
@@ -23,11 +24,16 @@ end
 
 -- A delayed job's score is its time, with low bits that keep the jobs of one millisecond in order.
 local function delay(queue, job, due)
-  local delayed, first, last = queue .. 'delayed', due * queues.DELAY_WIDTH, (due + 1) * queues.DELAY_WIDTH - 1
+  local delayed, first, last = queue .. 'delayed', due * DELAY_WIDTH, (due + 1) * DELAY_WIDTH - 1
   local latest = redis.call('ZRANGE', delayed, last, first, 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')[2]
   redis.call('ZADD', delayed, latest and math.min(latest + 1, last) or first, job)
   local soonest = redis.call('ZRANGE', delayed, 0, 0, 'WITHSCORES')[2]
-  redis.call('ZADD', queue .. 'marker', math.floor(soonest / queues.DELAY_WIDTH), '1')
+  redis.call('ZADD', queue .. 'marker', math.floor(soonest / DELAY_WIDTH), '1')
+end
+
+-- How many delayed jobs are due, but have not been moved on by a worker yet.
+function queues.countDueDelayed(queue)
+  return redis.call('ZCOUNT', queue .. 'delayed', 0, now() * DELAY_WIDTH)
 end
 
 -- Adds a step's job, unless it is there. Doing that here saves every step a trip, and times a delay by Redis's clock.
