@@ -13,6 +13,10 @@ export const stepsQueueName = (namespace: string, agent: string): string => `{${
 export const goalsQueueName = (namespace: string): string => `{${namespace}}-goals`;
 export const goalsQueueKey = (namespace: string, name: string): string => `bull:${goalsQueueName(namespace)}:${name}`;
 
+/** Fails if an ACL keeps this user from BullMQ's keys. */
+export const probeQueues = (redis: Redis, namespace: string): Promise<unknown> =>
+  redis.exists(goalsQueueKey(namespace, 'meta'));
+
 export function openQueue(
   redis: Redis,
   name: string,

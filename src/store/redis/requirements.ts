@@ -1,5 +1,5 @@
 import { StepherdError } from '../../base/errors.ts';
-import { goalsQueueKey } from '../bullmq/queues.ts';
+import { probeQueues } from '../bullmq/queues.ts';
 import { describeRedis } from './address.ts';
 import type { Role } from './connection.ts';
 import { directly, type Link, probe } from './link.ts';
@@ -23,7 +23,7 @@ export async function checkRedis(link: Link, role: Role): Promise<void> {
     throw new StepherdError('format_too_new', message);
   }
   // A script that an ACL stops half way is not rolled back, so its channels and keys are tried first.
-  await Promise.all([redis.publish(key('probe'), ''), redis.exists(goalsQueueKey(namespace, 'meta'))]);
+  await Promise.all([redis.publish(key('probe'), ''), probeQueues(redis, namespace)]);
   if (role === 'client') return;
 
   if (policy && policy !== 'noeviction') {
