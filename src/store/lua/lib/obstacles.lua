@@ -50,8 +50,8 @@ local function fullGroup(run)
 end
 
 -- The job has come back while another claim still holds the run, so that claim's worker has died.
-local function crashLoop(run, worker)
-  if not run.owner or run.owner == worker.claimId then return end
+local function crashLoop(run)
+  if not run.owner or run.owner == args.claimId then return end
   run.crashes = redis.call('HINCRBY', run.key, 'crashes', 1)
   runs.clear(run, 'owner')
   caps.loseReservation(run)
@@ -69,8 +69,8 @@ local function cancelled(run)
 end
 
 -- A worker that has one suspect does not even claim a second, since its death would then count against both.
-local function secondSuspect(run, worker)
-  return worker.suspectDelayMs and run.crashes >= limits.suspectAfterCrashes and putOff(run, worker.suspectDelayMs)
+local function secondSuspect(run)
+  return args.suspectDelayMs and run.crashes >= limits.suspectAfterCrashes and putOff(run, args.suspectDelayMs)
 end
 
 local function stoppedBacklog(run)
@@ -85,8 +85,8 @@ local function stoppedBacklog(run)
   return (state == 'cancelled' or state == 'paused') and STALE
 end
 
-local function anotherWorkersBacklog(run, worker)
-  return run.backlog and worker.backlogs and not worker.backlogs[run.backlog] and putOff(run, LEFT_FOR_OTHERS_MS)
+local function anotherWorkersBacklog(run)
+  return run.backlog and args.backlogs and not args.backlogs[run.backlog] and putOff(run, LEFT_FOR_OTHERS_MS)
 end
 
 -- An approval runs out on time even while its agent is paused.
@@ -97,12 +97,12 @@ local function pausedAgent(run)
 end
 
 -- `held` closes the agent's whole queue, so it is only for the agent's own model.
-local function heldModel(run, worker)
+local function heldModel(run)
   local choice, inBatch = backlogs.termsOf(run)
-  local model = not run.restart and run.model or choice and cjson.decode(choice).model or worker.model
+  local model = not run.restart and run.model or choice and cjson.decode(choice).model or args.model
   local heldUntil = not inBatch and tonumber((get(key('holds'), model)))
   if not heldUntil or heldUntil <= now() then return end
-  if model == worker.model then return { kind = 'held', forMs = heldUntil - now() } end
+  if model == args.model then return { kind = 'held', forMs = heldUntil - now() } end
   return putOff(run, math.min(heldUntil - now(), limits.holdPollMs))
 end
 

@@ -14,7 +14,7 @@ if not run or run.job ~= args.jobId then
 end
 if queues.lockOf(run.agent, run.job) ~= args.token then return { kind = 'lost' } end
 for _, obstacle in ipairs(obstacles) do
-  local answer = obstacle(run, args)
+  local answer = obstacle(run)
   if answer then return answer end
 end
 
