@@ -19,18 +19,6 @@ const MOST_JOBS = 200;
 /** The data that an intake reads at once. A job with more than this is read alone. */
 const MOST_BYTES = 2 ** 20;
 
-export interface ActiveGoal {
-  id: string;
-  timestamp: number;
-  /** How often an intake has begun on it, this time included, without being excused by `excuseGoals`. */
-  tries: number;
-  /** It comes from a job scheduler. */
-  repeats: boolean;
-  bytes: number;
-  /** The job's data as the producer wrote it, unless that is large. */
-  payload?: string;
-}
-
 export interface IntakeLease {
   intake: string;
   forMs: number;
@@ -42,9 +30,29 @@ const AT_ONCE = { mostJobs: 'number', mostBytes: 'number' } as const;
 // A producer in another language may have written anything here.
 const timestamp = maybeText.transform((text = '') => Number.parseInt(text, 10));
 const figure = z.coerce.number().optional().catch(undefined);
+
+const active = record({
+  id: z.string(),
+  timestamp,
+  /** How often an intake has begun on it, this time included, without being excused by `excuseGoals`. */
+  tries: count,
+  /** It comes from a job scheduler. */
+  repeats: flag,
+  bytes: count,
+  /** The job's data as the producer wrote it, unless that is large. */
+  payload: maybeText,
+});
+export type ActiveGoal = z.output<typeof active>;
+
 const queued = record({
-  ...{ name: z.string().default(''), bytes: count, payload: maybeText },
-  ...{ timestamp: figure, delay: figure, priority: figure, processedOn: figure, finishedOn: figure },
+  name: z.string().default(''),
+  bytes: count,
+  payload: maybeText,
+  timestamp: figure,
+  delay: figure,
+  priority: figure,
+  processedOn: figure,
+  finishedOn: figure,
 });
 export type QueuedGoal = z.output<typeof queued>;
 
@@ -56,14 +64,12 @@ const read = script('bullmq/read-goal', {
 });
 const take = script('bullmq/take-goals', {
   args: { ...AT_ONCE, lease: table<IntakeLease>(), token: 'text', lockMs: 'number' },
-  reply: z
-    .array(record({ id: z.string(), timestamp, tries: count, repeats: flag, bytes: count, payload: maybeText }))
-    .or(z.literal('busy')),
+  reply: z.array(active).or(z.literal('busy')),
 });
 
 export const countUnclaimedGoals = script('bullmq/count-goals', { access: 'read', reply: count });
 
-/** The intake has lived through these jobs, and they must wait through no fault of their own. */
+/** Forgets the tries of jobs that did not kill the intake, so that they are not suspected the next time. */
 export const excuseGoals = script('bullmq/excuse-goals', { args: { jobIds: 'list' } });
 
 /** Renews the intake's lease. With no `forMs` it lets that go, and wakes another intake if any job is left active. */

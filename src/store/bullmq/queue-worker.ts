@@ -10,7 +10,7 @@ export function stallCheckMs(lockMs: number): number {
   return Math.min(Math.ceil(lockMs / 3), 2000);
 }
 
-/** A BullMQ worker that sits out a Redis that refuses it, and can be stopped without Redis. */
+/** A BullMQ worker that waits while Redis refuses its commands, and can be stopped without Redis. */
 export class QueueWorker<Data, Result> extends loadBullmq().Worker<Data, Result> {
   readonly #outage: Outage;
 

@@ -60,7 +60,7 @@ export async function listSchedules(store: Store): Promise<InstalledSchedule[]> 
   });
 }
 
-/** A tick's run makes up for all that were due when it was taken, and none is taken until that run has begun. */
+/** Says whether a tick starts a run: not if it was due before the last was taken, or that one's run has not begun. */
 export const takeTick = script('bullmq/take-tick', {
   access: 'write',
   args: { schedule: 'text', runId: 'text', dueAt: 'number', takenAt: 'text' },

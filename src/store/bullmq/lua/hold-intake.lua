@@ -1,4 +1,3 @@
--- Renews the intake's lease. With no `forMs` it lets that go, and wakes another intake if any job is left active.
 local queues = require('bullmq/queues')
 
 local isHolder = redis.call('GET', key('intake')) == args.intake

@@ -1,3 +1,4 @@
+-- Gives how many goals BullMQ may make active at once. One that is too large for that is made active here, unread.
 local queues = require('bullmq/queues')
 
 local queue = queues.goals

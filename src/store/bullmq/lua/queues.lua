@@ -1,4 +1,4 @@
--- BullMQ's keys, as far as our scripts touch them. A test compares what `add` writes with what `Queue.add` does.
+-- BullMQ's keys, as far as our scripts touch them. Tests check each use against BullMQ's public API.
 local PREFIX = 'bull:' .. string.sub(key(''), 1, -2)
 local DELAY_WIDTH = 4096
 

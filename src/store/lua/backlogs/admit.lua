@@ -4,7 +4,7 @@ local largeTexts = require('lib/large-texts')
 local name, staged = args.name, key('staged', args.staged)
 if not exists(key('backlog', name)) then return false end
 local added, bytes, isWhole, fault = {}, 0, true, nil
--- Redis serves nobody else meanwhile. With 500 bytes added for each row, this is under 600 of them.
+-- Redis serves nobody else during a script, so the work is bounded. Each row counts 500 bytes extra, so 600 at most.
 while bytes < 300000 and isWhole and exists(staged) do
   local id, cells = unpack(redis.call('LPOP', staged, 2))
   bytes = bytes + #cells + 500

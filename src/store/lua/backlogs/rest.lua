@@ -1,3 +1,4 @@
+-- Takes a backlog off the stewards' list if it has no work left for them, and gives whether it did.
 local state, started, total = get(key('backlog', args.name), 'state', 'fed', 'total')
 local hasRows = tonumber(started or 0) < tonumber(total or 0) or exists(key('open', args.name))
 if state == 'sampling' or (state == 'running' and hasRows) then return false end

@@ -4,7 +4,7 @@ local oldest = redis.call('ZRANGE', served, '-inf', cutoff, 'BYSCORE', 'LIMIT', 
 local version, servedUntil = unpack(oldest)
 if not version then return end
 
--- A run can use a prompt only if it was made while some worker had that prompt, so later runs need no look.
+-- A run can use a prompt only if it was made while some worker had that prompt, so later runs are skipped.
 local function mayBeUsed()
   local left, lastStamp = MOST_RUNS, servedUntil * 1000
   for _, list in ipairs(redis.call('HKEYS', key('counts'))) do

@@ -1,6 +1,6 @@
 local activity = {}
 
--- Counts in this minute's bucket and this hour's. Each outlasts the 60 buckets that can be asked for.
+-- Adds to a counter of this minute and of this hour. Readers look back 60 buckets at most, so older ones expire.
 function activity.add(field, amount)
   for _, bucketMs in ipairs({ 60000, 3600000 }) do
     local bucket = key('activity', bucketMs .. ':' .. math.floor(now() / bucketMs))

@@ -1,4 +1,4 @@
--- What a backlog counts as its rows end, and what it asks of the stewards.
+-- What a backlog counts as its rows end, and how it calls the steward, the chore that starts its rows.
 local largeTexts = require('lib/large-texts')
 
 local backlogs = {}
@@ -26,7 +26,7 @@ end
 
 local function addCompletedRow(backlog, row)
   local mode, spent = row['row:batched'] and 'batch:' or 'live:', row['row:spent'] or 0
-  -- The very first row paid to fill the cache, so the second takes its place.
+  -- The first row paid to fill the prompt cache and would skew the forecast, so the sums start again at the second.
   if mode == 'live:' and redis.call('HINCRBY', backlog, 'live:seen', 1) == 2 then
     redis.call('HDEL', backlog, unpack(LIVE_SUMS))
   end
@@ -39,7 +39,7 @@ local function addCompletedRow(backlog, row)
   end
 end
 
--- A bad spell lasts for as long as more than four in five of its rows have failed.
+-- Pauses a backlog whose rows keep failing. The two `spell` counts start again unless over four in five have failed.
 local function pauseIfFailing(backlog, run, message)
   local state, failed, ended, running, liveRows, batchRows =
     get(backlog, 'state', 'spellFailed', 'spellEnded', 'runs|running|', 'live:rows', 'batch:rows')
@@ -60,7 +60,7 @@ function backlogs.closeRow(run, message)
   local backlog, row = key('backlog', run.backlog), pick(run.key, ROW_SUMS)
   redis.call('HDEL', run.key, unpack(ROW_SUMS))
   redis.call('SREM', key('open', run.backlog), run.id)
-  redis.call('HDEL', backlog, 'short') -- The steward works out again whether the cap is worth another row.
+  redis.call('HDEL', backlog, 'short') -- The steward works out again whether another row fits under the cap.
   redis.call('HINCRBY', backlog, 'ended', 1)
   redis.call('HINCRBY', backlog, 'endedSpent', row['row:spent'] or 0)
   if run.status == 'completed' then addCompletedRow(backlog, row) end

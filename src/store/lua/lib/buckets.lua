@@ -15,8 +15,8 @@ function buckets.size(bucket)
   return math.max(pace.bySecond > now() and 0 or bucket.peak, 1000 * buckets.perMs(bucket))
 end
 
--- Some is left in the bucket, since calls arrive out of step and others may be using the account. Output needs less,
--- as it is counted only after its call has been let in.
+-- How much a call must leave in the bucket, since calls reach the API out of order and others may use the account.
+-- Output needs a smaller margin, because the API counts it only after it has accepted the call.
 function buckets.margin(bucket, i)
   local ms = i == buckets.OUTPUT and 250 or 500
   return math.max(ms * buckets.perMs(bucket), buckets.size(bucket) / 40, i > 1 and buckets.ROUNDING[i] or 0)
@@ -40,7 +40,7 @@ for i, bucket in ipairs(pace.buckets) do
     local most = math.max(buckets.size(bucket), buckets.margin(bucket, i) + (pace.next and pace.next.load[i] or 0))
     local elapsed = math.max(now() - pace.at, 0)
     bucket.level = math.min(bucket.level + elapsed * buckets.perMs(bucket), most)
-    -- It fades, since a dead worker never reports its calls.
+    -- `unseen` is booked load that no header has shown yet. It decays, since a dead worker never reports its calls.
     bucket.unseen = bucket.unseen * math.exp(-elapsed / FADE_MS)
   end
 end

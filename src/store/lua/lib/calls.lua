@@ -26,7 +26,7 @@ function calls.denyOverdue(run)
   return denied
 end
 
--- A call is a new question each time that it has run again since a person was asked about it.
+-- Numbers the times that a call has run, as people see them, so that an answer about one is not applied to the next.
 function calls.attemptOf(id, call)
   local decisions, reruns = get(key('step', id), 'decisions:' .. call, 'reruns:' .. call)
   local attempt = 1 + (reruns or 0)
@@ -43,7 +43,7 @@ function calls.withdrawQuestion(run, call)
   redis.call('HDEL', key('pending', run.id), 'outcome_unknown:' .. call)
 end
 
--- Gives false if the call had no intent.
+-- Deletes the mark that a call's write has begun, and saves its outcome. Gives false if there was no such mark.
 function calls.closeIntent(run, call, outcome)
   if redis.call('HDEL', key('step', run.id), 'intent:' .. call) == 0 then return false end
   if outcome then redis.call('HSET', key('step', run.id), 'outcome:' .. call, outcome) end
@@ -51,7 +51,7 @@ function calls.closeIntent(run, call, outcome)
   return true
 end
 
--- The write did not happen, so it may begin again. Its entry stays if its result has come in meanwhile.
+-- Lets a write that did not happen begin again. The ledger keeps its entry if a result has come in meanwhile.
 function calls.forgetWrite(run, call, writeKey)
   local state, uid = get(key('write', writeKey), 'state', 'uid')
   if state == 'begun' and uid == run.uid then redis.call('DEL', key('write', writeKey)) end

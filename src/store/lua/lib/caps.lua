@@ -1,4 +1,4 @@
--- The books of every cap, in billionths of a dollar. `limits/reserve.lua` opens a reservation, and this closes it.
+-- What is spent under each cap, in billionths of a dollar. `limits/reserve.lua` opens a reservation; this closes it.
 local runs = require('lib/runs')
 local waiting = require('lib/waiting')
 
@@ -6,7 +6,7 @@ local caps = {}
 
 local HOUR_MS = 3600000
 
--- Begins the count of a period. Format 1 counted only under a cap, but its hourly activity has the rest.
+-- Starts a day's total from the hourly activity, since format 1 kept a total only while a daily cap was set.
 function caps.openPeriod(scope, startMs)
   local cap, usd = key('cap', scope), 0
   if redis.call('HSETNX', cap, 'opened', 1) == 0 then return end
@@ -69,7 +69,8 @@ function caps.loseReservation(run)
   if id then caps.settle(id, 0) end
 end
 
--- Money that no step of a run will count is kept with that of its sub-agents, which each of its steps reads.
+-- Books money that none of the run's steps will count as if its sub-agents had spent it. Making sure that the field
+-- `children` exists has each later step read that sum.
 local function spendOutsideSteps(id, uid, field, amount)
   redis.call('HINCRBY', key('cap', 'children:' .. uid), field, amount)
   redis.call('HINCRBY', key('run', id), 'children', 0)

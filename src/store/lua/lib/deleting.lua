@@ -17,7 +17,7 @@ local function deleteWrites(run)
     local entry = key('write', writes[i])
     local uid, at = get(entry, 'uid', 'at')
     if uid == run.uid and writes[i + 1] == '1' then
-      -- A tool's own key must outlive the run, but nothing that the run said may.
+      -- A key that the tool chose must still prevent repeats after the run has gone, but the run's data must not stay.
       redis.call('HDEL', entry, 'run', 'call', 'input', 'outcome')
       redis.call('PEXPIREAT', entry, at + OWN_KEY_KEPT_MS)
     elseif uid == run.uid then
@@ -30,10 +30,10 @@ end
 function deleting.delete(run, beforeEach)
   if deleting.runsLeft <= 0 then return false end
   local children = key('children', run.id)
-  -- Without the children's records, any of the family that went on would repeat their writes.
+  -- The family is stopped first: a run that went on after its children were deleted would repeat their writes.
   if exists(children) and redis.call('HSETNX', run.key, 'deleting', 1) == 1 then
     ending.cancelChildren(run, 'Its parent is being deleted.')
-    -- Retention finishes what a client began and left.
+    -- The run counts as long expired, so that retention finishes the deletion if this caller dies.
     if not run.parent and not run.backlog then redis.call('ZADD', key('ended'), 0, run.id) end
   end
   while exists(children) do

@@ -22,7 +22,8 @@ function ending.interrupt(run, message)
   return true
 end
 
--- Those that this script cannot end are marked, so that no claim lets them go on, and later scripts end them.
+-- Cancels the run's live children. Past this script's quota a child is only marked, so that no claim lets it go on,
+-- and `runs/end-cancelled.lua` ends it.
 function ending.cancelChildren(run, why)
   for _, id in ipairs(redis.call('SMEMBERS', key('working', run.id))) do
     local child = runs.load(id)
@@ -81,7 +82,7 @@ function ending.finish(run, status, reason, message, detail)
   elseif not run.backlog then redis.call('ZADD', key('ended'), now(), run.id) end
   if run.backlog then backlogs.closeRow(run, message) end
 
-  -- Only a dead letter may yet want its children's answers, when it is redriven.
+  -- A failed root run lets its children go on, because a redrive would need their answers.
   if status ~= 'failed' or run.parent then
     ending.cancelChildren(run, status == 'cancelled' and 'Its parent was cancelled.' or 'Its parent has ended.')
   end
@@ -97,7 +98,7 @@ function ending.reopen(run)
   groups.join(run, jobs.NEW_GOAL)
 end
 
--- The run is to go on from elsewhere, so the calls that are left of its open step will be closed, and not run.
+-- After a restart or a follow-up, the calls that are left in the open step are closed without being run.
 function ending.abandonStep(run)
   if run.open then redis.call('HSET', key('step', run.id), 'abandoned', 1) end
   ending.cancelChildren(run, 'Its parent has moved on.')
@@ -109,7 +110,7 @@ function ending.reopenForMessage(run)
   ending.reopen(run)
 end
 
--- Ends a run that is marked as cancelled. A message sent since then continues it, as it would have a moment later.
+-- Ends a run that is marked as cancelled. A follow-up sent since the cancel reopens it, as one sent later would.
 function ending.finishCancelled(run)
   local hasMessage = get(run.key, 'resume')
   runs.clear(run, 'output', 'unresolved')

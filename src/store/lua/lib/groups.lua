@@ -1,11 +1,13 @@
--- A group's places. Until it ends, a run of a group is in the group's `line`, with no job; among the `fed`, queued
--- with a job; or has `begun`.
+-- Limits how many runs of a group are under way at once. A run moves through three of the group's keys: `line` while
+-- it waits its turn with no job, `fed` once it is admitted and has a job, and `begun` from its first claim on.
 local jobs = require('lib/jobs')
 local runs = require('lib/runs')
 
 local groups = {}
 
 local MOST_LET_IN_AT_ONCE = 200
+-- A run that waits for one of these may do so for days, so it is `resting`, and does not count as busy.
+local LONG_WAITS = { approval = true, outcome_unknown = true, sleep = true }
 
 function groups.of(run)
   return run.agent .. '|' .. run.group
@@ -18,23 +20,24 @@ end
 
 -- Gives jobs to as many of a group's runs as there is room for, or takes them back if its limit has been lowered.
 function groups.balance(group)
-  local agent, line, fed = string.match(group, '^[^|]+'), key('line', group), key('fed', group)
+  local agent, line, admitted = string.match(group, '^[^|]+'), key('line', group), key('fed', group)
   local limit = tonumber(redis.call('HGET', key('group-limits'), agent))
-  local underWay = redis.call('ZCARD', fed) + redis.call('SCARD', key('begun', group))
+  local underWay = redis.call('ZCARD', admitted) + redis.call('SCARD', key('begun', group))
   local busy = underWay - redis.call('SCARD', key('resting', group))
-  -- Until a worker has served the agent, one run is all that any limit is sure to allow.
+  -- With no limit, a group gets a window of busy runs, so that it cannot fill the queue. Until a worker has served the
+  -- agent its limit is unknown, and the window is one run.
   local room = limit and limit - underWay or (tonumber(redis.call('HGET', key('group-windows'), agent)) or 1) - busy
 
   if room > 0 then
     local first = redis.call('ZPOPMIN', line, math.min(room, MOST_LET_IN_AT_ONCE))
     for i = 1, #first, 2 do
-      redis.call('ZADD', fed, first[i + 1], first[i])
+      redis.call('ZADD', admitted, first[i + 1], first[i])
       -- An idle group's first run queues as any new goal does, ahead of the further runs of busy groups.
       jobs.assign(runs.load(first[i]), busy == 0 and i == 1 and jobs.NEW_GOAL or jobs.BEHIND_NEW_GOALS)
     end
     if #first == 2 * MOST_LET_IN_AT_ONCE then redis.call('SADD', key('unbalanced'), group) end
   elseif room < 0 and limit then
-    local last = redis.call('ZPOPMAX', fed, -room)
+    local last = redis.call('ZPOPMAX', admitted, -room)
     for i = 1, #last, 2 do
       redis.call('ZADD', line, last[i + 1], last[i])
       jobs.drop(runs.load(last[i]))
@@ -60,13 +63,13 @@ local function hasLiveDescendant(id)
   end
 end
 
--- Follows a change of status. Sub-agents work in their parent's place, so it keeps that until they have ended too.
+-- Updates the group after a change of status. A run keeps its place until its sub-agents have ended too.
 function groups.track(run)
   local group, hasEnded = groups.of(run), runs.hasEnded(run)
-  -- A worker of format 1 would end the last of them without giving the place up.
+  -- Not in format 1, whose workers would end the last sub-agent without freeing the place.
   local keepsPlace = hasEnded and hasLiveDescendant(run.id) and redis.call('GET', key('format')) ~= '1'
-  local rests = keepsPlace or run.reason == 'approval' or run.reason == 'outcome_unknown' or run.reason == 'sleep'
-  redis.call(rests and 'SADD' or 'SREM', key('resting', group), run.id)
+  local isResting = keepsPlace or LONG_WAITS[run.reason]
+  redis.call(isResting and 'SADD' or 'SREM', key('resting', group), run.id)
   if run.status == 'running' then
     redis.call('ZREM', key('fed', group), run.id)
     redis.call('SADD', key('begun', group), run.id)
@@ -76,7 +79,7 @@ function groups.track(run)
     redis.call('ZREM', key('fed', group), run.id)
     if not keepsPlace then redis.call('SREM', key('begun', group), run.id) end
   end
-  if rests or hasEnded then groups.balance(group) end
+  if isResting or hasEnded then groups.balance(group) end
 end
 
 return groups

@@ -19,7 +19,7 @@ local TRANSITIONS = {
 
 local machine = {}
 
--- Why a run that waits for its children is waiting. A call to decide comes before a spent cap.
+-- The reason and message of a run that waits for its children. A child's question outranks a child's spent budget.
 function machine.reasonToAwaitChildren(parent)
   local blocked = redis.call('HGETALL', key('needy', parent.id))
   for i = 2, #blocked, 2 do
@@ -29,8 +29,8 @@ function machine.reasonToAwaitChildren(parent)
   return 'children', 'Its sub-agents are at work.'
 end
 
--- A waiting parent takes its reason from its children, and announces each new call that they have for a person.
-local function tellParent(child, hasNewCall)
+-- A waiting parent takes its reason from its children, and announces each new question that they have for a person.
+local function tellParent(child, hasNewQuestion)
   local needsPerson = runs.needsPerson(child)
   if needsPerson then redis.call('HSET', key('needy', child.parent), child.id, child.reason)
   elseif redis.call('HDEL', key('needy', child.parent), child.id) == 0 then return end
@@ -38,7 +38,7 @@ local function tellParent(child, hasNewCall)
   if not parent or parent.status ~= 'waiting' then return end
   local reason, awaits, message = parent.reason, get(parent.key, 'awaits', 'message')
   if awaits == 'children' then reason, message = machine.reasonToAwaitChildren(parent) end
-  local isNews = needsPerson and hasNewCall and child.reason ~= 'budget'
+  local isNews = needsPerson and hasNewQuestion and child.reason ~= 'budget'
   machine.apply(parent, 'park', { reason = reason, message = message, isNews = isNews })
 end
 
@@ -57,7 +57,7 @@ function machine.apply(run, event, how)
   redis.call('HSET', run.key, 'status', status, 'reason', reason, 'message', message, 'updated', now())
   if from == 'new' then return end
 
-  -- While a run only polls, `polling` lists the waits that its journal has, so that each is noted once.
+  -- A run that polls would flood its journal, so `polling` lists the waits that are noted already, to be skipped.
   if not (run.polling and string.find(run.polling, reason, 1, true)) then
     journal.note(run, 'status', { status = status, reason = reason, message = message, detail = how.detail })
   end

@@ -24,7 +24,7 @@ local function notDue(run)
   return run.due > 0 and run.due > now() and putOff(run, run.due - now())
 end
 
--- Workers take due jobs side by side, so the first to come lines up all the group's runs that are due, in order.
+-- Wakes a delayed run. Workers take due jobs in no fixed order, so the first queues all the group's due runs in order.
 local function endedDelay(run)
   if run.reason ~= 'delayed' then return end
   if not run.group then return machine.apply(run, 'wake') end
@@ -68,7 +68,7 @@ local function cancelled(run)
   return STALE
 end
 
--- A worker that has one suspect does not even claim a second, since its death would then count against both.
+-- A suspect is a run on which several workers have died. A worker takes one at a time, or a crash would blame both.
 local function secondSuspect(run)
   return args.suspectDelayMs and run.crashes >= limits.suspectAfterCrashes and putOff(run, args.suspectDelayMs)
 end
@@ -89,14 +89,14 @@ local function anotherWorkersBacklog(run)
   return run.backlog and args.backlogs and not args.backlogs[run.backlog] and putOff(run, LEFT_FOR_OTHERS_MS)
 end
 
--- An approval runs out on time even while its agent is paused.
+-- Overdue approvals are denied first, so that they run out on time even while the agent is paused.
 local function pausedAgent(run)
   if run.open then calls.denyOverdue(run) end
   local own, all = get(key('paused'), run.agent, '*')
   return (own or all) == '1' and { kind = 'held', forMs = PAUSE_POLL_MS }
 end
 
--- `held` closes the agent's whole queue, so it is only for the agent's own model.
+-- The answer `held` closes the agent's whole queue, so a run that is bound to another model is only put off.
 local function heldModel(run)
   local choice, inBatch = backlogs.termsOf(run)
   local model = not run.restart and run.model or choice and cjson.decode(choice).model or args.model

@@ -1,4 +1,5 @@
--- A client sends a command again when its connection drops before the reply, so each carries a random id.
+-- A client sends a command again when its connection drops before the reply, so each carries a random id,
+-- by which a script that must not be applied twice knows it.
 local operations = {}
 
 function operations.isResent()

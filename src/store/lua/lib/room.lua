@@ -1,7 +1,7 @@
 -- The last tenth of Redis's memory is kept for the runs that are under way.
 local room, hasRoom = {}, false
 
--- New work calls this before its first write.
+-- Throws FULL if only that reserve is left. A script that brings new work calls it before its first write.
 function room.need()
   if hasRoom then return end
   local info = redis.call('INFO', 'memory')

@@ -20,7 +20,7 @@ function runs.loadClaimed(id, claim)
   return run and run.owner == claim and run
 end
 
--- As `loadClaimed`, for a write that rests on the step's saved reply, which a fail-over may have lost.
+-- As `loadClaimed`, but only if the model's reply is saved too. A fail-over may have lost it.
 function runs.loadOpen(id, claim)
   local run = runs.loadClaimed(id, claim)
   return run and run.open and run

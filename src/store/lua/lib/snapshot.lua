@@ -2,7 +2,8 @@
 local calls = require('lib/calls')
 local fields = require('shared/run-fields')
 
--- `pending` has each call as its worker wrote it, and `pendingFacts` what only the store knows of it.
+-- Adds the calls that wait for a person, also in sub-agents. `pending` has each as the JSON that its worker wrote, and
+-- `pendingFacts` has, at the same index, its attempt and the sub-agent's id.
 local function addPending(snapshot, id, isChild)
   local pending = redis.call('HGETALL', key('pending', id))
   for i = 1, #pending, 2 do

@@ -19,7 +19,7 @@ function webhooks.unqueue(id)
   redis.call('UNLINK', key('webhook', id))
 end
 
--- Follows the note of a new status, whose place in the journal is the webhook's sequence.
+-- Queues the webhook of a new status. Its sequence is the index of the journal's last note, so that is written first.
 function webhooks.announce(run)
   local event = not run.parent and (runs.hasEnded(run) and 'run.ended' or runs.needsPerson(run) and 'run.needs_person')
   if not event or not webhooks.areOn() then return end

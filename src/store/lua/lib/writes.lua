@@ -3,18 +3,19 @@ local writes = {}
 
 local FIELDS = { 'state', 'run', 'uid', 'call', 'claim', 'at', 'input', 'outcome', 'rerun' }
 
--- The key under which the ledger knows a call: that of an earlier write for which the model sent the same, or its own.
+-- The ledger's key for a call. If the model has sent the same input before, that write's key is used, since a deploy
+-- may have changed how the input is parsed, and with it `ownKey`.
 function writes.keyOf(run, ownKey, aliases)
   if not aliases then return ownKey end
   local same = get(key('write', aliases.sent), 'same')
   if same and exists(key('write', same)) then return same end
-  for _, made in ipairs(aliases.sameCalls[1] and redis.call('HKEYS', key('writes', run.id)) or {}) do
-    local madeBy = get(key('write', made), 'call')
+  for _, madeKey in ipairs(aliases.sameCalls[1] and redis.call('HKEYS', key('writes', run.id)) or {}) do
+    local madeBy = get(key('write', madeKey), 'call')
     for _, earlier in ipairs(aliases.sameCalls) do
-      if earlier == madeBy then return made end
+      if earlier == madeBy then return madeKey end
     end
   end
-  -- Of another run's write in format 1, nothing tells what was sent, so it is taken for the same, as it was then.
+  -- Format 1 did not record what the model sent, so another run's write under the former key counts as the same.
   local maker = aliases.formerKey and get(key('write', aliases.formerKey), 'uid')
   return maker and (maker ~= run.uid or aliases.formerKeyIsExact) and aliases.formerKey or ownKey
 end

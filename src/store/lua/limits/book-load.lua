@@ -2,11 +2,12 @@ local buckets = require('lib/buckets')
 
 local LARGE_MS, PLACE_KEPT_MS = 400, 5000
 local pace, load, caller = buckets.pace, args.load, args.caller
+-- `pace.next` is a large call that waits. Room is kept for it, or small calls would starve it.
 local isBehind = pace.next and pace.next.uid ~= caller.uid and pace.next.rank >= caller.rank
 local waitMs, isLarge, ticket = 0, false, nil
 for i, bucket in ipairs(pace.buckets) do
   if bucket then
-    -- A call that is larger than the bucket goes when the bucket is full.
+    -- A call that needs more than a minute's allowance would wait for ever, so it goes once that much is there.
     local need = math.min(load[i] + buckets.margin(bucket, i), bucket.perMinute) + (isBehind and pace.next.load[i] or 0)
     waitMs = math.max(waitMs, math.ceil((need - bucket.level) / buckets.perMs(bucket)))
     isLarge = isLarge or load[i] > LARGE_MS * buckets.perMs(bucket)

@@ -1,3 +1,4 @@
+-- Corrects the fleet's copy of the token buckets by the rate-limit headers of one answer.
 local buckets = require('lib/buckets')
 
 local BY_SECOND_MS = 600000

@@ -21,12 +21,12 @@ for i, cap in ipairs(args.caps) do
   reserved = tonumber(reserved) or 0
   if tokensFor(left, call.leastPasses) < call.leastTokens then
     if cap.parks then redis.call('SADD', key('parked', cap.scope), run.id) end
-    -- Runs wake by their own jobs when a period turns, and nothing then empties its set.
+    -- When a day ends, its parked runs wake by their own jobs, so nothing empties the set, and it must expire.
     if cap.startMs then redis.call('EXPIRE', key('parked', cap.scope), 2 * 24 * 3600, 'NX') end
     return { kind = 'spent', index = i - 1 }
   end
   local affordable = tokensFor(left - reserved, passes)
-  -- Alone, a call may take all that is left. Among others it takes the usual size, or waits for them.
+  -- With no other reservation open, a call may take all that is left. Else it shrinks to the usual size, or waits.
   if affordable < tokens and reserved == 0 and passes == 0 then
     tokens = affordable
   elseif affordable < tokens and reserved == 0 then

@@ -1,14 +1,15 @@
--- One event of a lease on a tool. For `asks` it gives 'taken', or the time until the tool's window has room.
+-- Records one event of an attempt at a tool that has limits. For `asks` it gives 'taken' if the attempt may start, the
+-- milliseconds until the rate limit has room, or 0 if all the tool's slots are in use.
 local slots, starts, tool = key('tool-slots', args.tool.name), key('tool-starts', args.tool.name), args.tool
 local max, perMs = tool.rateLimit and tool.rateLimit.max, tool.rateLimit and tool.rateLimit.perMs
 
-local function put(set, score, keptMs)
+local function addAndKeep(set, score, keptMs)
   redis.call('ZADD', set, score, args.id)
   if redis.call('PTTL', set) <= keptMs then redis.call('PEXPIRE', set, keptMs + 1) end
 end
 
-if args.event == 'began' then return put(starts, now(), perMs) end
-if args.event == 'runs' then return put(slots, now() + args.leaseMs, args.leaseMs) end
+if args.event == 'began' then return addAndKeep(starts, now(), perMs) end
+if args.event == 'runs' then return addAndKeep(slots, now() + args.leaseMs, args.leaseMs) end
 if args.event ~= 'asks' then
   redis.call('ZREM', slots, args.id)
   if args.event == 'unused' then redis.call('ZREM', starts, args.id) end
@@ -23,7 +24,7 @@ end
 if tool.concurrency then
   redis.call('ZREMRANGEBYSCORE', slots, '-inf', now())
   if not redis.call('ZSCORE', slots, args.id) and redis.call('ZCARD', slots) >= tool.concurrency then return 0 end
-  put(slots, now() + args.leaseMs, args.leaseMs)
+  addAndKeep(slots, now() + args.leaseMs, args.leaseMs)
 end
-if max then put(starts, now(), perMs) end
+if max then addAndKeep(starts, now(), perMs) end
 return 'taken'

@@ -1,3 +1,4 @@
+-- Gives the run to a worker for one step, with all that the step needs, or says why the worker cannot have it.
 local backlogs = require('lib/backlogs')
 local fields = require('shared/run-fields')
 local inbox = require('lib/inbox')

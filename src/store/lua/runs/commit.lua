@@ -1,3 +1,4 @@
+-- Ends a step: appends its entries to the journal, gives up the claim, and moves the run on as `args.next` says.
 local caps = require('lib/caps')
 local ending = require('lib/ending')
 local jobs = require('lib/jobs')
@@ -11,7 +12,7 @@ local run, next, appends = runs.loadClaimed(args.runId, args.claimId), args.next
 -- If the worker counts a step that it neither appends nor finds open, a fail-over has lost the reply that it saved.
 if not run or (not appends and (args.steps or 0) > run.steps) then return 'fenced' end
 
--- Gives how long the run may wait, which is no longer than the first of its approvals does.
+-- Stores the calls that wait for a person. Gives how long the run may wait: at most until an approval's deadline.
 local function recordPendingCalls()
   local step, forMs = key('step', run.id), next.forMs
   redis.call('DEL', key('pending', run.id))
@@ -20,7 +21,7 @@ local function recordPendingCalls()
     if next.detail then redis.call('HSET', step, 'doubt:' .. call.id, next.detail) end
     if next.reason == 'outcome_unknown' then redis.call('HSET', step, 'questioned:' .. call.id, 1) end
     if next.reason == 'approval' then
-      -- The first time counts: a run can be woken, and parked again, while a call waits.
+      -- A run can be woken and parked again while a call waits, and that must not move the call's deadline.
       redis.call('HSETNX', step, 'asked:' .. call.id, call.json)
       redis.call('HSETNX', step, 'deadline:' .. call.id, call.timeoutMs and now() + call.timeoutMs or 'never')
       local deadline = tonumber((get(step, 'deadline:' .. call.id)))
@@ -58,13 +59,13 @@ if run.cancel then
   return 'cancelled'
 elseif next.kind == 'end' then
   ending.finish(run, next.status, next.reason, next.message, next.detail)
-  -- A follow-up has raced the end. If the step broke before it could read that, it would only break again.
+  -- A follow-up that came during the last step reopens the run, unless the step broke, as it would do again.
   if run.unread and next.reason ~= 'internal_error' then ending.reopenForMessage(run) end
 elseif next.kind == 'back' then
   if next.wasIdle then machine.apply(run, 'handBack') end
   jobs.checkAt(run, now())
 elseif next.kind == 'continue' or (run.signals ~= args.signals and waiting.canBeWoken(next.reason)) then
-  -- What the step would wait for may have come while it ran.
+  -- A run that was woken during its step does not park: what it would wait for may have happened already.
   jobs.assign(run, jobs.CONTINUATION)
 else
   waiting.park(run, next.reason, next.message, recordPendingCalls())

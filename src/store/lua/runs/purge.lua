@@ -22,10 +22,10 @@ local function blankRow()
   redis.call('SREM', key('parked', 'backlog:' .. run.backlog), run.id)
   redis.call('HINCRBY', backlog, 'runs|' .. run.status .. '|' .. run.reason, 1) -- Deleting the run takes this off.
 
-  -- A backlog that has paused itself quotes its last failure.
-  local said, message = get(backlog, 'message'), get(run.key, 'message')
-  if said and message ~= '' and string.sub(said, -#message) == message then
-    redis.call('HSET', backlog, 'message', string.sub(said, 1, #said - #message) .. 'purged.')
+  -- A backlog that has paused itself quotes its last failure, and a purged row's message must not stay there.
+  local quoting, message = get(backlog, 'message'), get(run.key, 'message')
+  if quoting and message ~= '' and string.sub(quoting, -#message) == message then
+    redis.call('HSET', backlog, 'message', string.sub(quoting, 1, #quoting - #message) .. 'purged.')
   end
 end
 

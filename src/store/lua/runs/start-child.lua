@@ -36,7 +36,8 @@ if child then
   return { kind = 'working' }
 end
 
--- The keys of writes must outlast a deploy, so a tree keeps the namesakes that it had when its first child started.
+-- Namesakes, the tools that share a name across agents, affect the keys of writes, which a deploy must not change.
+-- So a family keeps those that it had when its first child started.
 if descendants == 0 and args.namesakes ~= '{}' then
   inherited.namesakes = args.namesakes
   runs.set(parent, 'namesakes', args.namesakes)

@@ -1,3 +1,4 @@
+-- Records the intent to make a write, or says why it must not start: it is done, in use, or its outcome is unknown.
 local calls = require('lib/calls')
 local runs = require('lib/runs')
 local writes = require('lib/writes')
@@ -18,7 +19,7 @@ if isLive and get(key('step', other.id), 'intent:' .. write.call) == writeKey th
   return { kind = 'in_use', runId = other.id, forMs = now() - write.at }
 end
 
--- The write is new, or nobody else will find out how it ended, so it becomes this call's.
+-- The write is new, or the run that began it will never report how it ended, so this call takes it over.
 local entry = key('write', writeKey)
 redis.call('HSET', entry, 'run', run.id, 'uid', run.uid, 'call', call)
 redis.call('PERSIST', entry)
