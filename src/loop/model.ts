@@ -56,7 +56,7 @@ interface Spent {
 export type ModelFault =
   | { kind: 'transient'; message: string }
   | { kind: 'rejected'; reason: EndReason; message: string; window?: number }
-  /** For money, or for a Message Batch. */
+  /** The run waits for money, or for a Message Batch. */
   | ({ kind: 'wait' } & Waiting)
   /** Ask again at once, which uses no attempt. */
   | { kind: 'continue' }
@@ -69,7 +69,7 @@ export type HandBack =
   | { kind: 'account_fault'; model: string; ofModel: boolean; message: string }
   | { kind: 'interrupted' };
 
-/** Today's until the run keeps a reply, and frozen from then on. */
+/** What a run's requests are built from. It follows the deployed agent until the first kept reply, then is frozen. */
 export interface Binding {
   prompt: Prompt;
   model: string;
@@ -79,7 +79,7 @@ export interface Binding {
 export interface Waiting {
   reason: WaitReason;
   message: string;
-  /** Without it the run has no job until something wakes it. */
+  /** How long to wait. Without this, the run has no job until something wakes it. */
   forMs?: number;
   pending?: (Omit<PendingCall, 'attempt'> & { timeoutMs?: number })[];
   /** An exception's text and stack, for the log and the record. */

@@ -13,7 +13,7 @@ export interface ClaimedStep {
   readonly runId: string;
   /** Random. Unlike the id, it never comes back after the run has been deleted. */
   readonly uid: string;
-  /** That of the run at the top of its tree, within which a write is made once. For a backlog's row, its id. */
+  /** The uid of the top run of its tree, or a backlog row's run id. Within a tree, each write is made once. */
   readonly rootUid: string;
   /** What tells apart the different tools of its tree that share a name. Fixed when the tree's first child starts. */
   readonly namesakes: Namesakes;
@@ -46,11 +46,11 @@ export interface StepPorts {
   record: StepRecord;
   /** How long a model that fails is retried. */
   retryMs: number;
-  /** A model's, in tokens. */
+  /** A model's context window, in tokens. */
   windowOf(model: string): number;
 }
 
-/** Each method that writes throws if the run has passed to another worker, but for `endWrite`. */
+/** What a step saves as it goes. Once another worker has the run, each method that writes throws, except `endWrite`. */
 export interface StepRecord {
   saveReply(reply: Reply): Promise<void>;
   saveOutcomes(outcomes: Map<string, CallOutcome>): Promise<void>;
@@ -62,13 +62,13 @@ export interface StepRecord {
   endWrite(write: Write, outcome: CallOutcome, options?: { late: boolean }): Promise<CallOutcome>;
   /** The write did not happen, so it may begin again. */
   forgetWrite(write: Write): Promise<void>;
-  /** Safe to repeat, which is how a child is asked after. */
+  /** Starts the child unless it has been started, and says how it stands. */
   startChild(request: ChildRequest): Promise<ChildState>;
   anotherWorkerHas(tool: string): Promise<boolean>;
   enterTool(tool: Tool, patienceMs: number): Promise<Permit | Refusal>;
 }
 
-/** For one attempt at a tool that has limits. */
+/** Permission for one attempt at a tool that has limits. */
 export interface Permit {
   kind: 'permit';
   use(execute: () => unknown): unknown;
@@ -80,7 +80,7 @@ export type Refusal = { kind: 'refused'; forMs: number };
 
 export interface Write {
   callId: string;
-  /** That of a new write. The ledger may find the call to be an earlier write, which has another. */
+  /** The idempotency key. If the ledger knows the call as an earlier write, that write's key replaces it. */
   key: string;
   /** Other ways in which the ledger may know it. A tool's own key has none. */
   aliases?: Aliases;
@@ -124,7 +124,7 @@ export interface ChildRequest {
   callId: string;
   agent: string;
   goal: Json;
-  /** As today's code has them. Only a tree's first child fixes them. */
+  /** From the deployed agent. They are stored only when a tree starts its first child. */
   namesakes: Namesakes;
 }
 

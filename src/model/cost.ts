@@ -48,9 +48,8 @@ export function priceInBatch(
   asked: Pick<Question, 'model' | 'price'>,
   { written = 0, read = 0 },
 ): number {
-  const input = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
   const split = {
-    input_tokens: Math.max(input - written - read, 0),
+    input_tokens: Math.max(allInputTokens(usage) - written - read, 0),
     cache_creation_input_tokens: written,
     cache_read_input_tokens: read,
   };

@@ -26,7 +26,7 @@ export async function checkApproval(call: Admitted): Promise<Admitted | CallResu
     const needed = await attemptTool(call, ask, tool.timeoutMs, step.signal);
     if (needed.kind === 'interrupted') return needed;
     if (needed.kind !== 'returned') return refuse(describeFailure(needed, 'A check on this call'), call);
-    // Only a plain no: a hook that forgets to return must not let money through.
+    // Only `false` skips the approval, so that a hook that forgets to return cannot let a payment through.
     if (needed.value === false) return call;
   }
 

@@ -7,7 +7,7 @@ import type { ClaimedStep, Next, StepRecord } from '../ports.ts';
 import { countMiss, owedTool, WRONG_FIRST_CALL } from '../reply/tool-choice.ts';
 import { awaitApprovals, checkApproval } from './approvals.ts';
 import { callError } from './call-errors.ts';
-import { type Admitted, admit, type CallResult, type CallScope, type Halt, refuse } from './checks.ts';
+import { type Admitted, admit, type CallResult, type CallScope, type Halt, refuse, wasOffered } from './checks.ts';
 import { AWAIT_CHILDREN, hasStarted, visitChild } from './children.ts';
 import { runRepeatable } from './execute.ts';
 import { Outcomes } from './outcomes.ts';
@@ -23,7 +23,7 @@ interface Batch {
   step: ClaimedStep;
   record: StepRecord;
   outcomes: Outcomes;
-  /** The answer to them all, when they are a repeat that is not to run. */
+  /** The error that every call gets, when they repeat earlier calls too often to be run. */
   refusal?: CallError;
 }
 
@@ -32,11 +32,8 @@ export async function runCalls(uses: ToolUse[], step: ClaimedStep, record: StepR
   const batch: Batch = { uses, step, record, outcomes: new Outcomes(step, record) };
   if (step.open?.abandoned) return { kind: 'answered', answered: await collect(batch), next: { kind: 'continue' } };
 
-  const repeats = watchForRepeats(
-    uses,
-    step,
-    uses.some((use) => findTool(use, step)?.polls),
-  );
+  const polls = uses.some((use) => findTool(use, step)?.polls);
+  const repeats = watchForRepeats(uses, step, polls);
   batch.refusal = repeats.refusal;
   const stop = await runInOrder(batch);
   if (stop && stop.kind !== 'end') {
@@ -47,17 +44,20 @@ export async function runCalls(uses: ToolUse[], step: ClaimedStep, record: StepR
   const answered = repeats.count(await collect(batch));
   const missed = answered.some(({ outcome }) => outcome.error?.code === WRONG_FIRST_CALL);
   const owed = missed ? owedTool(step, () => batch.outcomes.asCalls(uses)) : undefined;
-  return { kind: 'answered', answered, next: stop ?? (owed ? countMiss(owed, step) : goOn(answered)) };
+  return { kind: 'answered', answered, next: stop ?? (owed ? countMiss(owed, step) : sleepOrContinue(answered)) };
 }
 
-function goOn(answered: Answered[]): Next {
+function sleepOrContinue(answered: Answered[]): Next {
   const forMs = answered.reduce((longest, { outcome }) => Math.max(longest, outcome.sleepMs ?? 0), 0);
   return forMs > 0
     ? { kind: 'wait', reason: 'sleep', message: `A tool asked for a pause of ${forMs} ms.`, forMs }
     : { kind: 'continue' };
 }
 
-/** Neighbouring reads run together, as do neighbouring sub-agents, and any other call alone. Gives what stops them. */
+/**
+ * Neighbouring reads run together, as do neighbouring sub-agents, and any other call runs alone. Gives the wait or
+ * the ending that stopped the calls, if one did.
+ */
 async function runInOrder(batch: Batch): Promise<Halt | (Next & { kind: 'end' }) | undefined> {
   const { uses, step, outcomes } = batch;
   let childrenAtWork = false;
@@ -77,16 +77,16 @@ async function runInOrder(batch: Batch): Promise<Halt | (Next & { kind: 'end' })
   return childrenAtWork ? AWAIT_CHILDREN : outcomes.halt;
 }
 
-/** Checks a call and sets it going. A read is left running; any other has its outcome, unless this gives a halt. */
+/** Checks a call and starts it. A read is left running. Any other call is awaited, and gives a halt if it must wait. */
 async function begin(batch: Batch, index: number, tool: Tool | undefined): Promise<Halt | undefined> {
   const { uses, step, record, outcomes, refusal } = batch;
   const use = uses[index] as ToolUse;
   const visit = (): Promise<CallResult> => visitChild(use, uses.slice(0, index), tool, step, record);
   if (hasStarted(use, step)) return outcomes.take(use, await visit());
 
-  const followsTheRest = tool !== undefined && (tool.effect !== 'read' || tool.ends || tool.child);
-  if (followsTheRest) {
-    // Its checks must see what came before it, and a crash in it must not run that again.
+  const runsAlone = tool !== undefined && (tool.effect !== 'read' || tool.ends || tool.child);
+  if (runsAlone) {
+    // Earlier calls finish and are saved first: this call's checks must see them, and a crash must not repeat them.
     await outcomes.save();
     if (outcomes.halt) return outcomes.halt;
   }
@@ -95,7 +95,7 @@ async function begin(batch: Batch, index: number, tool: Tool | undefined): Promi
   if (verdict.kind === 'wait' && verdict.reason === 'approval') return withLaterApprovals(verdict, batch, index);
   if (verdict.kind !== 'admitted') return outcomes.take(use, verdict);
   if (verdict.tool.child) return outcomes.take(use, await visit());
-  if (followsTheRest) return outcomes.take(use, await runAlone(verdict), { saved: true });
+  if (runsAlone) return outcomes.take(use, await runAlone(verdict), { saved: true });
   outcomes.expect(use, runRepeatable(verdict));
   return undefined;
 }
@@ -121,7 +121,7 @@ async function runAlone(call: Admitted): Promise<CallResult> {
   return result;
 }
 
-/** So that a person can decide on all of a reply's calls at one sitting. They still run in order. */
+/** Adds the reply's later calls that need approval, so that a person can decide on all at once. They run in order. */
 async function withLaterApprovals(first: Halt & { kind: 'wait' }, batch: Batch, index: number): Promise<Halt> {
   const pending = [...(first.pending ?? [])];
   for (let later = index + 1; later < batch.uses.length; later += 1) {
@@ -132,7 +132,7 @@ async function withLaterApprovals(first: Halt & { kind: 'wait' }, batch: Batch, 
 }
 
 function endingOf(tool: Tool, { result }: CallOutcome, { agent }: ClaimedStep): Next & { kind: 'end' } {
-  // By name, because the agent may come from another copy of this package.
+  // The tool is compared by name, because the agent may come from another copy of this package.
   const escalates = agent.escalate && tool.name === ESCALATE.name;
   if (!escalates) return { kind: 'end', status: 'completed', reason: 'ending_tool', output: result };
   const { reason, unresolved } = result as { reason: string; unresolved: string };
@@ -158,8 +158,7 @@ function collect({ uses, step, outcomes }: Batch): Promise<Answered[]> {
   );
 }
 
-/** The code is today's, but a run may call only the tools that it was offered. */
-function findTool({ name }: ToolUse, { agent, binding }: ClaimedStep): Tool | undefined {
-  const offered = agent.toolChoice !== 'none' && binding.prompt.tools.some((spec) => spec.name === name);
-  return offered ? agent.tools.find((tool) => tool.name === name) : undefined;
+/** The tool as it is deployed now, provided that the run was offered one of that name. */
+function findTool(use: ToolUse, step: ClaimedStep): Tool | undefined {
+  return wasOffered(use, step) ? step.agent.tools.find(({ name }) => name === use.name) : undefined;
 }

@@ -32,12 +32,11 @@ export interface Admitted extends CallScope {
 export type Halt = ({ kind: 'wait' } & Waiting) | { kind: 'interrupted' };
 export type CallResult = { kind: 'outcome'; outcome: CallOutcome } | Halt;
 
-/** Known tool, valid input, authorised. A check that throws or hangs never lets the call through. */
+/** Checks that the tool exists, the input is valid and the call is authorised. A check that throws or hangs refuses. */
 export async function admit(tool: Tool | undefined, scope: CallScope): Promise<Admitted | CallResult> {
   const { use, step, record } = scope;
   if (!tool) {
-    const offered = step.agent.toolChoice !== 'none' && step.binding.prompt.tools.some(({ name }) => name === use.name);
-    if (offered && (await record.anotherWorkerHas(use.name))) {
+    if (wasOffered(use, step) && (await record.anotherWorkerHas(use.name))) {
       const message = `Waiting for a worker that has the tool ${use.name}.`;
       return { kind: 'wait', reason: 'tool_elsewhere', message, forMs: Math.ceil(100 + Math.random() * 400) };
     }
@@ -53,6 +52,11 @@ export async function admit(tool: Tool | undefined, scope: CallScope): Promise<A
   if (checked.kind === 'interrupted') return checked;
   if (checked.kind !== 'returned') return refuse(describeFailure(checked, 'A check on this call'), scope);
   return 'kind' in checked.value ? checked.value : refuse(checked.value, scope);
+}
+
+/** Whether the run's prompt has the tool. A deploy may have added or removed tools since that prompt was frozen. */
+export function wasOffered({ name }: ToolUse, { agent, binding }: ClaimedStep): boolean {
+  return agent.toolChoice !== 'none' && binding.prompt.tools.some((spec) => spec.name === name);
 }
 
 async function runChecks(tool: Tool, scope: CallScope, controller: AbortController): Promise<Admitted | CallError> {
@@ -84,7 +88,7 @@ async function runChecks(tool: Tool, scope: CallScope, controller: AbortControll
 
 const UNAUTHORIZED = callError('unauthorized', 'This run is not allowed to make this call.');
 
-/** An error tells the model that nothing happened, which cannot be said of a write that once began. */
+/** Answers a call with an error, which says that nothing happened. A write that has begun goes to a person instead. */
 export function refuse(error: CallError, scope: Pick<CallScope, 'use' | 'step'>): CallResult {
   if (!scope.step.open?.intents.has(scope.use.id)) return { kind: 'outcome', outcome: { error } };
   return outcomeUnknown(scope.use, `It was cut off, and cannot run again (${error.code}).`);
@@ -105,5 +109,6 @@ export function contextOf(
   controller: AbortController,
   idempotencyKey?: () => string,
 ): CallContext<unknown> {
+  // A spread would call the context's getters.
   return Object.assign(runContext(step, context, { calls: earlier, controller, idempotencyKey }), { callId: use.id });
 }

@@ -33,7 +33,7 @@ export function hasStarted({ id }: ToolUse, { open }: ClaimedStep): boolean {
   return open?.marks.get(id)?.child !== undefined;
 }
 
-/** From the goal, and not the call's id, so that a run that is restarted finds the children that it had. */
+/** A child's id is made from its goal, not from the call's id, so that a restarted run finds its earlier children. */
 function childId({ name, input }: ToolUse, before: ToolUse[], { uid, transcript }: ClaimedStep): string {
   const goal = fingerprint(input.goal ?? null);
   const earlier = [...transcript.callsSinceRestart.map((call) => ({ name: call.tool, input: call.input })), ...before];
@@ -43,7 +43,7 @@ function childId({ name, input }: ToolUse, before: ToolUse[], { uid, transcript 
 
 async function outcomeOf(child: ChildState & { kind: 'ended' }, tool: Tool | undefined): Promise<CallOutcome> {
   const { status, reason, message, output, unresolved } = child;
-  // As a write's result, since the child may have made some: a `toModel` that throws must not hide them.
+  // The child may have made writes, so its result is treated as a write's: a `toModel` that throws is no failure.
   if (status === 'completed') return project(output, tool && { ...tool, effect: 'once' });
   const said = [`The sub-agent ended as ${status} (${reason}).`, message, unresolved && `Unresolved: ${unresolved}`];
   return { error: callError(`child_${status}`, said.filter(Boolean).join(' ')) };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExecuteContext } from '../../agent/tool.ts';
 import { isToolError } from '../../agent/tool-error.ts';
 import type { CallOutcome } from '../../run/journal.ts';
-import type { Permit } from '../ports.ts';
+import type { Permit, Write } from '../ports.ts';
 import { type Attempt, attemptTool } from '../user-code/attempt.ts';
 import { describeFailure } from './call-errors.ts';
 import { type Admitted, type CallResult, contextOf } from './checks.ts';
@@ -24,12 +24,7 @@ export async function runRepeatable(call: Admitted): Promise<CallResult> {
     started ??= performance.now();
     // Only a read is interrupted: a write that has begun is left to finish.
     const interrupt = tool.effect === 'read' ? step.signal : undefined;
-    const result = await attemptTool(
-      call,
-      execution(call, permit, () => idempotencyKey(call)),
-      tool.timeoutMs,
-      interrupt,
-    );
+    const result = await attemptTool(call, execution(call, permit), tool.timeoutMs, interrupt);
     permit.returnIfUnused();
     if (result.kind === 'interrupted') return result;
     if (attempts >= MOST_ATTEMPTS || !asksForRetry(result)) {
@@ -39,9 +34,10 @@ export async function runRepeatable(call: Admitted): Promise<CallResult> {
   }
 }
 
-export function execution(call: Admitted, permit: Permit, key: () => string): (controller: AbortController) => unknown {
+/** One attempt at the tool's `execute`. A guarded call passes its `write`, which has the key that was recorded. */
+export function execution(call: Admitted, permit: Permit, write?: Write): (controller: AbortController) => unknown {
   return (controller) => {
-    const execute = (): unknown => call.tool.execute(copyOf(call.input), writeContext(call, controller, key));
+    const execute = (): unknown => call.tool.execute(copyOf(call.input), writeContext(call, controller, write));
     return permit.use(() =>
       call.step.aroundCall ? call.step.aroundCall(call.use, controller.signal, execute) : execute(),
     );
@@ -55,7 +51,8 @@ function copyOf(value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, copyOf(inner)]));
 }
 
-export function writeContext(call: Admitted, controller: AbortController, key: () => string): ExecuteContext<unknown> {
+export function writeContext(call: Admitted, controller: AbortController, write?: Write): ExecuteContext<unknown> {
+  const key = (): string => write?.key ?? idempotencyKey(call);
   const sleep = (ms: number): void => {
     if (!(ms >= 0 && ms <= LONGEST_SLEEP_MS)) throw new RangeError(`sleep takes from 0 ms to a year, not ${ms}.`);
     call.sleepMs = Math.ceil(ms);
@@ -67,7 +64,7 @@ export function asksForRetry(result: Attempt<unknown>): boolean {
   return result.kind === 'threw' && isToolError(result.thrown) && result.thrown.retryable;
 }
 
-/** False if the step was interrupted meanwhile. */
+/** Waits before the next attempt. Gives false if the step was interrupted meanwhile. */
 export function backOff(attempts: number, signal: AbortSignal): Promise<boolean> {
   return sleep(200 * 4 ** (attempts - 1) * (0.75 + Math.random() / 2), true, { signal }).catch(() => false);
 }

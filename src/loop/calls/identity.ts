@@ -56,7 +56,7 @@ function show(value: unknown, sent: Json | undefined, levels: number): Json {
   return sent === undefined ? describeInstance(value) : sent;
 }
 
-/** One that a default has made: whatever its class lets others read of it. */
+/** Shows a class instance that a schema's default made, by its fields and getters. */
 function describeInstance(value: unknown): Json {
   if (typeof value !== 'object' || value === null) return String(value);
   const json = toJson(value);
@@ -67,7 +67,7 @@ function describeInstance(value: unknown): Json {
   return Object.keys(fields).length > 0 ? fields : String(value);
 }
 
-/** Whether its JSON says all that there is to say of it. */
+/** Whether the value can be written as JSON without losing anything. */
 function isPlain(value: unknown, levels: number = LIMITS.nesting): boolean {
   if (typeof value === 'number') return Number.isFinite(value);
   if (typeof value !== 'object' || value === null) return typeof value !== 'function' && typeof value !== 'symbol';
@@ -76,7 +76,7 @@ function isPlain(value: unknown, levels: number = LIMITS.nesting): boolean {
   return isContainer && Object.values(value).every((inner) => isPlain(inner, levels - 1));
 }
 
-/** Whether each value in it is plain or has a JSON form of its own, as a decimal or a set has. */
+/** Whether each part of the value is plain or has a JSON form of its own, as a decimal or a set has. */
 function spellsItselfOut(value: unknown, levels: number = LIMITS.nesting): boolean {
   if (isPlain(value) || typeof (value as { toJSON?: unknown }).toJSON === 'function') return true;
   const isCollection = value instanceof Set || value instanceof Map;

@@ -6,7 +6,7 @@ import type { CallResult, Halt } from './checks.ts';
 
 /** The outcomes of one step's calls. Those that can safely be lost are not saved until something depends on them. */
 export class Outcomes {
-  /** Why a read has no outcome. */
+  /** Set when a read was interrupted or must wait, and so has no outcome. */
   halt?: Halt;
   readonly #step: ClaimedStep;
   readonly #record: StepRecord;
@@ -24,7 +24,7 @@ export class Outcomes {
     return this.#known.get(id);
   }
 
-  /** Keeps an outcome, and gives back a halt. */
+  /** Keeps the call's outcome. If it has none, gives back the halt that says why. */
   take({ id }: ToolUse, result: CallResult, { saved = false } = {}): Halt | undefined {
     if (result.kind !== 'outcome') return result;
     this.#known.set(id, result.outcome);
@@ -32,7 +32,7 @@ export class Outcomes {
     return undefined;
   }
 
-  /** A read that is under way. If it is interrupted or must wait, it has no outcome. */
+  /** Tracks a read that is still running. `settle` waits for it. */
   expect(use: ToolUse, running: Promise<CallResult>): void {
     const noted = running.then((result) => {
       const halt = this.take(use, result);

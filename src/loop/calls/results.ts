@@ -5,7 +5,7 @@ import { formatBytes, LIMITS } from '../../base/limits.ts';
 import { type Block, type Content, type Message, plainText, type ToolUse, toContent } from '../../run/content.ts';
 import type { CallNote, CallOutcome } from '../../run/journal.ts';
 import { cut, fairShare, MARKER } from '../transcript/cutting.ts';
-import { attempt, attemptTool, type CallSite } from '../user-code/attempt.ts';
+import { attemptToEnd, type CallSite } from '../user-code/attempt.ts';
 import { describeFailure } from './call-errors.ts';
 
 export interface Answered {
@@ -16,7 +16,7 @@ export interface Answered {
 type Projector = Pick<Tool, 'effect' | 'toModel' | 'timeoutMs'>;
 const AS_IT_IS: Projector = { effect: 'once', timeoutMs: 30_000 };
 
-/** Normalises a result and projects it. Nothing that goes wrong here makes a write look as if it failed. */
+/** Turns a result into JSON, and into what the model sees. Nothing that fails here makes a write look as if it had. */
 export async function project(value: unknown, tool: Projector = AS_IT_IS, site?: CallSite): Promise<CallOutcome> {
   let result: Json = null;
   if (typeof value === 'string' && !tool.toModel) {
@@ -28,7 +28,7 @@ export async function project(value: unknown, tool: Projector = AS_IT_IS, site?:
     result = toJson(value);
     return toContent(tool.toModel ? toJson(await tool.toModel(value)) : result);
   };
-  const projected = await (site ? attemptTool(site, normalise, tool.timeoutMs) : attempt(normalise, tool.timeoutMs));
+  const projected = await attemptToEnd(site, normalise, tool.timeoutMs);
   if (projected.kind === 'returned') return keep(result, projected.value);
 
   if (tool.effect === 'read') {

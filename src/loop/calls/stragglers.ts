@@ -5,9 +5,9 @@ import type { Settled } from '../user-code/attempt.ts';
 import type { Admitted } from './checks.ts';
 import { outcomeOf } from './execute.ts';
 
-/** A write's attempts that timed out and may still be running. One that succeeds is the only witness of what happened. */
+/** A write's attempts that timed out and may still be running. If one succeeds late, that is recorded as the outcome. */
 export class Stragglers {
-  /** Set once it has been recorded. */
+  /** The outcome of a late success, once it has been recorded. */
   success?: CallOutcome;
   readonly #running = new Set<Promise<void>>();
   readonly #record: (result: Settled<unknown>) => Promise<CallOutcome>;

@@ -1,7 +1,7 @@
 import { isToolError } from '../../agent/tool-error.ts';
 import type { CallOutcome } from '../../run/journal.ts';
 import type { DoneWrite, Permit, Write } from '../ports.ts';
-import { type Attempt, attemptTool } from '../user-code/attempt.ts';
+import { type Attempt, attemptToEnd } from '../user-code/attempt.ts';
 import { describeFailure, type Failure } from './call-errors.ts';
 import { type Admitted, type CallResult, outcomeUnknown } from './checks.ts';
 import { asksForRetry, backOff, execution, MOST_ATTEMPTS, outcomeOf, writeContext } from './execute.ts';
@@ -14,19 +14,19 @@ import { attemptsMade, obtainPermit } from './tool-limits.ts';
 const KEY_HONOURED_MS = 23 * 3_600_000;
 const STALE_INTENT_MS = 2000;
 
-/** Runs a `keyed` or `once` call, between an intent and a saved outcome, so that it is never made twice. */
+/** Runs a `keyed` or `once` call. An intent is saved before it and the outcome after, so it is never made twice. */
 export async function runGuarded(call: Admitted): Promise<CallResult> {
   const write = writeOf(call);
   const stragglers = new Stragglers(call, write, performance.now());
   for (let rounds = 1; ; rounds += 1) {
-    // Before the intent: a crash while waiting must not leave in doubt a write that never began.
+    // The permit comes before the intent, so that a crash while waiting for it leaves no write in doubt.
     const permit = await obtainPermit(call, attemptsMade(call));
     if (permit.kind !== 'permit') return permit;
     const result = await beginAndPerform(call, write, stragglers, permit).finally(permit.returnIfUnused);
     if (result.kind !== 'wait' || result.reason !== 'outcome_unknown') return result;
 
     const found = await reconcile(call, write);
-    // "Not yet" is all that a service can say of an attempt that is still running here.
+    // While an attempt still runs in this process, "it did not happen" may only mean "not yet".
     const mayRerun = rounds < MOST_ATTEMPTS && !stragglers.running;
     if (found === 'unsure' || (found === 'not_happened' && !mayRerun)) return result;
     if (found === 'not_happened') await call.record.forgetWrite(write);
@@ -58,7 +58,7 @@ async function beginAndPerform(
   if (step.signal.aborted) return { kind: 'interrupted' };
   const asked = Date.now();
   let state = await record.beginWrite(write);
-  // This process may have been frozen while the run moved on. Asking again narrows that window.
+  // A slow answer may mean that this process was frozen, and that another worker has the run now. So ask again.
   if (state.kind === 'go' && Date.now() - asked > STALE_INTENT_MS) state = await record.beginWrite(write);
 
   if ('key' in state) write.key = state.key;
@@ -97,11 +97,7 @@ async function perform(
   let permit = first;
 
   for (let attempts = attemptsMade(call) + 1; ; attempts += 1) {
-    const result = await attemptTool(
-      call,
-      execution(call, permit, () => write.key),
-      tool.timeoutMs,
-    );
+    const result = await attemptToEnd(call, execution(call, permit, write), tool.timeoutMs);
     if (result.kind === 'timeout') stragglers.add(result.late);
     const unclear = !isClear(result);
     if (unclear) unanswered = result as Failure;
@@ -111,7 +107,8 @@ async function perform(
     const goesOn = retries && (await backOff(attempts, step.signal));
     if (stragglers.success) return { kind: 'outcome', outcome: stragglers.success };
     if (goesOn) {
-      // The intent stands, so this does not wait: it parks, and takes the intent back if nothing has happened.
+      // With an intent saved, a crash while waiting would leave the write in doubt. So with no permit at hand the
+      // run is parked, and the intent is withdrawn if no attempt can have happened.
       const next = await obtainPermit(call, attempts, { waits: false });
       if (next.kind === 'permit') {
         permit = next;
@@ -149,11 +146,8 @@ async function reconcile(call: Admitted, write: Write): Promise<CallOutcome | 'n
   const { tool, input } = call;
   if (!tool.reconcile) return 'unsure';
   const ask = (controller: AbortController): ReturnType<NonNullable<typeof tool.reconcile>> =>
-    tool.reconcile?.(
-      input,
-      writeContext(call, controller, () => write.key),
-    );
-  const answer = await attemptTool(call, ask, tool.timeoutMs);
+    tool.reconcile?.(input, writeContext(call, controller, write));
+  const answer = await attemptToEnd(call, ask, tool.timeoutMs);
   const found = answer.kind === 'returned' ? answer.value : undefined;
   if (found?.happened === true) return { ...(await project(found.result, tool, call)), reconciled: true };
   return found?.happened === false ? 'not_happened' : 'unsure';

@@ -105,7 +105,7 @@ function withoutCalls(content: Block[]): Block[] {
   return sendable(content.filter((block) => !isToolUse(block)));
 }
 
-// The API sends what it will not take back: blank text, and thinking at the very end.
+/** Leaves out what the API sends but refuses to be sent: blank text, and thinking at the very end. */
 export function sendable(content: Block[]): Block[] {
   const blocks = content.filter((block) => block.type !== 'text' || textsOf([block])[0]?.trim());
   return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);

@@ -72,7 +72,7 @@ function cutBlock(block: Block, mostChars: number): Block {
   return isToolUse(block) ? { ...block, input: { cut: start } } : { ...block, text: start };
 }
 
-/** The last one always does. */
+/** The latest steps that fit the room. The last step is kept even if it does not. */
 function latestThatFit(steps: Message[][], room: number): Message[][] {
   let bytes = sum(steps.map(bytesOf));
   let first = 0;

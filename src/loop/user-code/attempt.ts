@@ -11,13 +11,6 @@ export type Interruptible<Value> = Attempt<Value> | { kind: 'interrupted' };
 type Code<Value> = (controller: AbortController) => Value | PromiseLike<Value>;
 
 /** Runs a user's code, which may throw anything, hang or ignore its signal. Never rejects. */
-export function attempt<Value>(code: Code<Value>, timeoutMs: number): Promise<Attempt<Value>>;
-export function attempt<Value>(
-  code: Code<Value>,
-  timeoutMs: number,
-  interrupt?: AbortSignal,
-  origin?: Origin,
-): Promise<Interruptible<Value>>;
 export function attempt<Value>(
   code: Code<Value>,
   timeoutMs: number,
@@ -54,26 +47,23 @@ export interface CallSite {
 }
 
 /** As `attempt`, for any of a tool's code: a fault that it leaves behind is logged against this call. */
-export function attemptTool<Value>(site: CallSite, code: Code<Value>, timeoutMs: number): Promise<Attempt<Value>>;
-export function attemptTool<Value>(
-  site: CallSite,
-  code: Code<Value>,
-  timeoutMs: number,
-  interrupt?: AbortSignal,
-): Promise<Interruptible<Value>>;
 export function attemptTool<Value>(
   { step: { namespace, runId, agent }, use }: CallSite,
   code: Code<Value>,
   timeoutMs: number,
   interrupt?: AbortSignal,
 ): Promise<Interruptible<Value>> {
-  return attempt(code, timeoutMs, interrupt, {
-    namespace,
-    run: runId,
-    agent: agent.name,
-    tool: use.name,
-    call: use.id,
-  });
+  const origin = { namespace, run: runId, agent: agent.name, tool: use.name, call: use.id };
+  return attempt(code, timeoutMs, interrupt, origin);
+}
+
+/** As `attemptTool`, for code that must not be interrupted, such as a write. Only its time limit ends the wait. */
+export function attemptToEnd<Value>(
+  site: CallSite | undefined,
+  code: Code<Value>,
+  ms: number,
+): Promise<Attempt<Value>> {
+  return (site ? attemptTool(site, code, ms) : attempt(code, ms)) as Promise<Attempt<Value>>;
 }
 
 async function settle<Value>(code: () => Value | PromiseLike<Value>): Promise<Settled<Value>> {

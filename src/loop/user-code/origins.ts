@@ -1,7 +1,7 @@
 /** Knows whose code set a promise or a callback going. Like the promises themselves, this belongs to the process. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 
-/** It holds only names, because what the code leaves behind keeps it alive. */
+/** An origin holds only names, because any promise or timer that the code leaves behind keeps it in memory. */
 export interface Origin {
   namespace: string;
   run: string;

@@ -131,13 +131,13 @@ async function followScout(scouting: NonNullable<Lane['scouting']>, signal: Abor
   if (scouting.followers > 1) await attempt(() => scouting.over, SCOUT_MS * Math.log2(scouting.followers), signal);
 }
 
-/** In the queue's order. One that may book further ahead finds room when those below it have taken all that they can. */
+/** Ranks a call as the queue would. A higher rank may book further ahead, so it finds room that lower ones cannot. */
 function callerOf({ claim, backlog, totals }: Claimed): Caller {
   const rank = (backlog ? 0 : 2) + (totals.steps > 0 ? 1 : 0);
   return { uid: claim.uid, rank, patienceMs: PATIENCE_MS + rank * PATIENCE_PER_RANK_MS };
 }
 
-/** Also for an interrupted wait, since a cap counts an `interrupted` call as one that may have been billed. */
+/** Returns the step to its queue. An interrupted wait ends so too, as a cap would count `interrupted` as billed. */
 function handBack({ model }: Question, forMs: number): Answer {
   return { kind: 'rate_limited', paced: true, model, forMs, message: "The model's rate limit is in use." };
 }

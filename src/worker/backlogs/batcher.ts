@@ -68,7 +68,7 @@ export class Batcher {
   }
 
   /** `quiet` says that no more requests are about to join the pool. */
-  async tend(backlog: BacklogRecord, agent: Agent, quiet: boolean): Promise<void> {
+  async advance(backlog: BacklogRecord, agent: Agent, quiet: boolean): Promise<void> {
     const { store } = this.#ports;
     if (backlog.mode === 'batch' && mayUseServerTools({ prompt: agent.prompt, noCalls: agent.toolChoice === 'none' })) {
       await addRemark(store, backlog, MOVED_TO_LIVE);

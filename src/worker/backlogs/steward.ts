@@ -23,12 +23,12 @@ const QUICKEST_MS = 20;
 const SLOWEST_MS = 500;
 
 /**
- * Each backlog that has work is tended by one worker at a time, which feeds its rows and sees to its batches. The
+ * Each backlog that has work has one worker as its steward, which starts its rows and sees to its batches. The
  * lease only saves effort: two stewards of one backlog would do no harm.
  */
 export class Stewards {
   readonly #ports: Ports;
-  readonly #tending = new Map<string, Promise<void>>();
+  readonly #managing = new Map<string, Promise<void>>();
   readonly #stopped = new AbortController();
   readonly #chore: Chore;
   readonly #leaseMs: number;
@@ -42,58 +42,56 @@ export class Stewards {
 
   /** Takes up any backlog that has no steward, and renews the leases of those that it has. */
   async #look(): Promise<void> {
-    const { id, store, settings } = this.#ports;
+    const { store, settings } = this.#ports;
     for (const name of await backlogsWithWork(store)) {
       if (settings.backlogs !== 'all' && !settings.backlogs.includes(name)) continue;
       const backlog = await readBacklog(store, name);
       const agent = settings.agents.find((served) => served.name === backlog?.recipe.agent);
-      if (
-        !agent ||
-        this.#stopped.signal.aborted ||
-        !(await holdLease(store, { chore: `steward:${name}`, workerId: id, forMs: this.#leaseMs }))
-      )
-        continue;
-      if (!this.#tending.has(name))
-        this.#tending.set(
-          name,
-          this.#tend(name, agent).finally(() => this.#tending.delete(name)),
-        );
+      if (!agent || this.#stopped.signal.aborted || !(await this.#lease(name, this.#leaseMs))) continue;
+      if (this.#managing.has(name)) continue;
+      const managed = this.#manage(name, agent).finally(() => this.#managing.delete(name));
+      this.#managing.set(name, managed);
     }
   }
 
   async stop(): Promise<void> {
     this.#chore.stop();
     this.#stopped.abort();
-    await Promise.all(this.#tending.values());
+    await Promise.all(this.#managing.values());
   }
 
-  async #tend(name: string, agent: Agent): Promise<void> {
-    const { id, store, settings, batches } = this.#ports;
+  async #manage(name: string, agent: Agent): Promise<void> {
+    const { store, settings, batches } = this.#ports;
     const { signal } = this.#stopped;
     const batcher = new Batcher({ store, api: batches, signal, settleMs: 2 * settings.lockMs });
     let fleet = { slots: 0, at: 0 };
     try {
       for (let gapMs = 0, before = ''; !signal.aborted; await sleep(gapMs, undefined, { signal }).catch(() => {})) {
         if (Date.now() - fleet.at > 1000) {
-          if (!(await holdLease(store, { chore: `steward:${name}`, workerId: id, forMs: this.#leaseMs }))) return;
+          if (!(await this.#lease(name, this.#leaseMs))) return;
           fleet = { slots: (await slotsByAgent(store)).get(agent.name) ?? 0, at: Date.now() };
         }
         const backlog = await readBacklog(store, name);
         const isOn = backlog?.state === 'running' || backlog?.state === 'sampling';
-        const fed = isOn && (await feed(store, backlog, fleet.slots));
+        const progressed = isOn && (await feed(store, backlog, fleet.slots));
         if (isOn) await mindDeadline(store, backlog, fleet.slots);
-        if (backlog) await batcher.tend(backlog, adapt(agent, backlog), !fed && isQuiet(backlog));
-        if (!fed && (await restIfIdle(store, { name }))) return;
+        if (backlog) await batcher.advance(backlog, adapt(agent, backlog), !progressed && isQuiet(backlog));
+        if (!progressed && (await restIfIdle(store, { name }))) return;
 
         const seen = JSON.stringify(backlog?.counts);
-        gapMs = fed || seen !== before ? QUICKEST_MS : Math.min(gapMs * 1.5 + 1, SLOWEST_MS);
+        gapMs = progressed || seen !== before ? QUICKEST_MS : Math.min(gapMs * 1.5 + 1, SLOWEST_MS);
         before = seen;
       }
     } catch (error) {
       if (!signal.aborted) settings.logger.warn({ backlog: name }, (error as Error).message);
     } finally {
-      await holdLease(store, { chore: `steward:${name}`, workerId: id }).catch(() => {});
+      await this.#lease(name).catch(() => {});
     }
+  }
+
+  /** Takes or renews a backlog's lease. With no time, gives it up. */
+  #lease(name: string, forMs?: number): Promise<boolean> {
+    return holdLease(this.#ports.store, { chore: `steward:${name}`, workerId: this.#ports.id, forMs });
   }
 }
 

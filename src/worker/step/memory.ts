@@ -53,7 +53,7 @@ export class Memory {
     const { transcript = new Transcript(), committed = [], lastWriter } = this.#transcripts.get(claim.uid) ?? {};
     this.#transcripts.delete(claim.uid);
     const known = transcript.entries.length;
-    // Never by length alone: after a fail-over, a journal can have grown back differently.
+    // The length alone proves nothing: after a fail-over, a journal can have grown back with other entries.
     if (lastWriter === journal.lastWriter && known + committed.length === journal.length)
       return extend(transcript, committed);
 

@@ -40,7 +40,7 @@ const suspectDelayMs = (): number => Math.ceil(100 + Math.random() * 900);
 /** A job is only a request to look at its run: claim, step, commit with the next job, and only then return. */
 export function processJob(taken: Taken, shared: Shared): Promise<JobSummary> {
   const claimId = crypto.randomUUID();
-  // From before the claim, since a cancel can follow it at once.
+  // Cancels are listened for from before the claim, since one can follow it at once.
   return shared.interrupts.during(claimId, taken.job.data.run, taken.controller, () =>
     claimAndWork(claimId, taken, shared).catch(async (error) => {
       // A script that fails on this run would fail each time that its job came back.
@@ -91,7 +91,7 @@ async function claimAndWork(claimId: string, taken: Taken, shared: Shared): Prom
 
 /**
  * A dead worker's jobs come back together, so a run that kills its worker would take the same neighbours down
- * each time. A process therefore works on one suspect at a time, and only the guilty one keeps crashing.
+ * each time. So a process works on one such suspect at a time, and only the run at fault keeps crashing.
  */
 async function workAlone(claimed: Claimed, taken: Taken, shared: Shared): Promise<JobSummary> {
   if (claimed.crashes < SHARED_LIMITS.suspectAfterCrashes) return work(claimed, taken, shared);

@@ -4,38 +4,26 @@ import { liveWorkers } from '../../store/fleet/workers.ts';
 import { type Allowance, startChild } from '../../store/runs/children.ts';
 import { type Progress, saveOutcomes, saveReply } from '../../store/runs/commit.ts';
 import type { Claim } from '../../store/runs/fence.ts';
-import type { Store } from '../../store/store.ts';
 import { beginWrite, endWrite, findWrite, forgetWrite } from '../../store/writes/ledger.ts';
-import type { ToolGates } from './tool-gates.ts';
+import type { Shared } from '../shared.ts';
 
 interface Parts {
-  store: Store;
   claim: Claim;
   agent: Agent;
   controller: AbortController;
-  writing: Set<string>;
-  gates: ToolGates;
   progress(): Progress;
   allowance(): Allowance;
 }
 
 /** The store, as one claimed step sees it. */
-export function stepRecord({
-  store,
-  claim,
-  agent,
-  controller,
-  writing,
-  gates,
-  progress,
-  allowance,
-}: Parts): StepRecord {
-  const heed = ({ cancelled }: { cancelled: boolean }): void => {
+export function stepRecord({ claim, agent, controller, progress, allowance }: Parts, shared: Shared): StepRecord {
+  const { store, writing, gates } = shared;
+  const abortIfCancelled = ({ cancelled }: { cancelled: boolean }): void => {
     if (cancelled) controller.abort();
   };
   return {
-    saveReply: (reply) => saveReply(store, claim, reply, progress()).then(heed),
-    saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes).then(heed),
+    saveReply: (reply) => saveReply(store, claim, reply, progress()).then(abortIfCancelled),
+    saveOutcomes: (outcomes) => saveOutcomes(store, claim, outcomes).then(abortIfCancelled),
     mayWrite: () => store.isConfirmed(claim.connection),
     findWrite: (write) => findWrite(store, claim, write),
     async beginWrite(write) {
@@ -46,7 +34,7 @@ export function stepRecord({
     async endWrite(write, outcome, options) {
       if (!options?.late) writing.delete(claim.id);
       const ended = await endWrite(store, claim, write, outcome, options?.late);
-      heed(ended);
+      abortIfCancelled(ended);
       return ended.stands;
     },
     forgetWrite: (write) => forgetWrite(store, claim, write),

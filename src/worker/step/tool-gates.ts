@@ -28,7 +28,7 @@ export class ToolGates {
     const line = this.#lines.get(tool.name) ?? { last: Promise.resolve() };
     this.#lines.set(tool.name, line);
     const deadline = performance.now() + patienceMs;
-    // One that will not wait does not stand in line either.
+    // A call that may not wait asks Redis at once, ahead of those that are waiting.
     if (patienceMs === 0) return this.#take(tool, line, deadline, signal);
     const entered = line.last.then(() => this.#take(tool, line, deadline, signal));
     line.last = entered.catch(() => {});

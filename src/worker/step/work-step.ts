@@ -63,7 +63,7 @@ async function runAndCommit(
   clock: WorkClock,
   shared: Shared,
 ): Promise<Worked> {
-  const { id: worker, store, memory, meter, gates, writing, settings } = shared;
+  const { id: worker, store, memory, meter, writing, settings } = shared;
   const { claim, context, totals, counts, open } = claimed;
   const stepsBefore = totals.steps;
   const batching = new Batching(store, claimed);
@@ -106,7 +106,7 @@ async function runAndCommit(
       unbatched: batching.hasLeftBatch,
     };
   };
-  const record = stepRecord({ store, claim, agent, controller, writing, gates, progress, allowance });
+  const record = stepRecord({ claim, agent, controller, progress, allowance }, shared);
   const model = wrapModel(trace.model, { claimed, agent, limit, batching }, shared);
   const outcome = await runStep(step, { model, record, retryMs: settings.retryMs, windowOf }).finally(() =>
     writing.delete(claim.id),
