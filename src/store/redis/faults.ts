@@ -81,7 +81,7 @@ export function redisFault(url: string, error: unknown): RedisFault {
   const remedy =
     REMEDIES.find(([pattern]) => pattern.test(why))?.[1] ??
     (hasAnswered ? "try again, and see the server's log" : 'check that it is running, and REDIS_URL');
-  return new RedisFault(`Cannot use Redis at ${describeRedis(url)} (${why}): ${remedy}.`);
+  return new RedisFault(`Cannot use Redis at ${describeRedis(url)} (${why.replace(/^LOST /, '')}): ${remedy}.`);
 }
 
 /** Nobody chose the address of the local store, and it restarts by itself, so the usual remedies would mislead. */

@@ -115,10 +115,12 @@ async function runAndCommit(
   const { append } = outcome;
   const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
   const inbox = inboxState(step, outcome);
-  const next = await commitStep(store, claim, clock.overrule(outcome.next), entries, progress(inbox));
+  const wanted = clock.overrule(outcome.next);
   const comesBackSoon =
-    next.kind !== 'end' && (next.kind !== 'wait' || next.forMs !== undefined || next.reason === 'children');
+    wanted.kind !== 'end' && (wanted.kind !== 'wait' || wanted.forMs !== undefined || wanted.reason === 'children');
+  // Before the commit, since another slot may claim the next step before this one has heard the answer.
   if (comesBackSoon) memory.keep(claimed, step.transcript, entries);
+  const next = await commitStep(store, claim, wanted, entries, progress(inbox));
 
   logStep(settings.logger, step, { next, append });
   // Only the agent's own tool names go to the board and the metrics, since any other name is the model's text.
