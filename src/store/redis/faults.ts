@@ -13,6 +13,9 @@ export class RedisFault extends StepherdError {
 /** Redis has no room for new work. */
 export class RedisFull extends RedisFault {}
 
+/** What was stored for a script to use has gone before it ran, as a fail-over can make it. */
+export class LostOnTheWay extends RedisFault {}
+
 /** A script has failed by itself. That is a bug of ours or damaged data, and no outage: waiting would not help. */
 export class ScriptFault extends Error {
   override readonly name = 'ScriptFault';
@@ -35,7 +38,6 @@ const REMEDIES: [RegExp, string][] = [
   [/^(LOADING|BUSY|TRYAGAIN|MOVED|ASK)/, 'try again in a moment'],
   [/^MISCONF/, 'it cannot write to its disk, which may be full'],
   [/^(MASTERDOWN|NOREPLICAS|CLUSTERDOWN)/, "the server's log says what it lacks"],
-  [/^LOST/, 'send it again'],
   [/DB index|SELECT/, 'check the database number in REDIS_URL'],
   [/ALTNAME/, 'use the host name that is on its certificate'],
   [/ERR_SSL.*CERTIFICATE/, 'name a client certificate with ?cert=FILE&key=FILE'],
@@ -74,6 +76,8 @@ export function redisFault(url: string, error: unknown): RedisFault {
       `Redis at ${describeRedis(url)} ${state}, so it takes no new work: raise maxmemory, or remove runs, backlogs or dead letters.`,
     );
   }
+  if (why.startsWith('LOST '))
+    return new LostOnTheWay(`Cannot use Redis at ${describeRedis(url)} (${why.slice(5)}): send it again.`);
   const folder = localStoreAt(url);
   if (folder) return localFault(folder, why);
   // A server that has answered is running, and its address is right.
@@ -81,7 +85,7 @@ export function redisFault(url: string, error: unknown): RedisFault {
   const remedy =
     REMEDIES.find(([pattern]) => pattern.test(why))?.[1] ??
     (hasAnswered ? "try again, and see the server's log" : 'check that it is running, and REDIS_URL');
-  return new RedisFault(`Cannot use Redis at ${describeRedis(url)} (${why.replace(/^LOST /, '')}): ${remedy}.`);
+  return new RedisFault(`Cannot use Redis at ${describeRedis(url)} (${why}): ${remedy}.`);
 }
 
 /** Nobody chose the address of the local store, and it restarts by itself, so the usual remedies would mislead. */

@@ -7,6 +7,7 @@ import type { Key } from '../keys.ts';
 import { bareScript, type Runner, type Script, type Traits } from '../lua/call.ts';
 import { SHARED_LIMITS } from '../lua/link.ts';
 import type { Store } from '../store.ts';
+import { LostOnTheWay } from './faults.ts';
 import { readInPages } from './read-in-pages.ts';
 
 type Text = string | Buffer;
@@ -39,7 +40,7 @@ export function withLargeTexts<Args, Reply>(
         }
         return await send(runner, sent);
       } catch (error) {
-        if (tries === MOST_UPLOADS || !/\bLOST\b/.test((error as Error).message)) throw error;
+        if (tries === MOST_UPLOADS || !(error instanceof LostOnTheWay)) throw error;
       } finally {
         await uploads.discard();
       }
