@@ -16,7 +16,10 @@ const configSchema = z.strictObject(
   'end it with "export default { anthropic: client }", and no other field',
 );
 
-/** What a variable cannot hold. It lies beside the agents' folder, so that the demo's agents never get a real client. */
+/**
+ * Loads the settings that no environment variable can hold, such as an API client. The file is looked for beside the
+ * agents' folder, so that the demo's agents never get the user's real client.
+ */
 export async function loadConfig(jobsFolder: string): Promise<z.output<typeof configSchema>> {
   const file = resolve(jobsFolder, '..', FILE);
   return existsSync(file) ? check(configSchema, await makeLoader()(file), FILE) : {};

@@ -5,7 +5,7 @@ import { decodeText } from '../rows/decode.ts';
 
 /** Fills in what the environment leaves unset or empty, so that users' tools and the SDK see the file's values too. */
 export function loadEnvFile(path: string): void {
-  // A folder of that name is a Python environment.
+  // A folder named .env is usually a Python environment, and is ignored.
   if (!existsSync(path) || statSync(path).isDirectory()) return;
   for (const [name, value] of Object.entries(loadDotenv().parse(readText(path)))) {
     if (value && !process.env[name]?.trim()) process.env[name] = value;

@@ -31,7 +31,7 @@ export async function followRun(
   }
 }
 
-export async function obstacleOf(fleet: Fleet, agent: string): Promise<string | undefined> {
+async function obstacleOf(fleet: Fleet, agent: string): Promise<string | undefined> {
   const status = (await fleet.status()).agents.find((candidate) => candidate.agent === agent);
   // A backlog's rows become runs only when a worker starts them, so the fleet may not know its agent yet.
   return describeObstacle(status ?? { agent, paused: false, workers: 0, held: null });

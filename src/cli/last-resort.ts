@@ -10,7 +10,7 @@ export function catchUntracedFaults(logger: Logger): void {
   process.on('unhandledRejection', (reason) => {
     logger.error({ detail: describeStray(reason) }, 'A promise that nothing awaits was rejected');
   });
-  // It may have been thrown halfway through anything, so the process stops, but as it does when it is asked to.
+  // An uncaught error may have left any state half changed, so the process shuts down, as gracefully as on SIGTERM.
   process.on('uncaughtException', (thrown) => {
     logger.error({ detail: describeStray(thrown) }, 'An exception was not caught: stopping once the writes have ended');
     process.emit('SIGTERM', 'SIGTERM');

@@ -12,7 +12,7 @@ export function makeLogger(level = 'info', pretty: boolean = process.stderr.isTT
 const COLOURS: Record<number, Colour> = { 40: 'yellow', 50: 'red', 60: 'red' };
 
 function prettyWriter(): (json: string) => void {
-  // Coloured by us and last, so that cleaning the line cannot take our codes or leave anyone else's.
+  // The line is cleaned of escape codes first and coloured afterwards, so that only our own codes reach the terminal.
   const format = loadPinoPretty().prettyFactory({
     colorize: false,
     singleLine: true,

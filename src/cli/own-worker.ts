@@ -27,7 +27,7 @@ export async function startOwnWorker(
     retentionMs,
     dailyUsd,
     backlogs,
-    // A worker that a command brings for its own work starts none by the clock.
+    // A worker that a command starts for its own work leaves schedules alone.
     schedules: backlogs === 'all',
     apiKey,
     baseUrl,

@@ -92,7 +92,7 @@ export function buildProgram(): Command {
     .command('resume')
     .description('let a paused agent, or all, go on, and lift any hold on its model')
     .argument('[agent]')
-    .action(lazily(async () => (await import('./commands/resume.ts')).resume));
+    .action(lazily(async () => (await import('./commands/pause.ts')).resume));
 
   addGoverning(program);
 

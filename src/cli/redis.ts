@@ -28,7 +28,7 @@ export async function withConnection<Connection extends { close(): Promise<void>
   }
 }
 
-/** For the commands of a deployment, where a private Redis would quietly be the wrong one. */
+/** Deployed commands need REDIS_URL: falling back to the folder's local Redis would hide a missing setting. */
 export function requireRedisUrl({ redisUrl }: Settings, command: string): string {
   if (redisUrl) return redisUrl;
   const remedy = 'set REDIS_URL, or use "stepherd dev", which brings a local one';

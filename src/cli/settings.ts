@@ -21,7 +21,7 @@ export function readSettings(flags: SettingFlags = {}): Settings {
   return readSomeSettings(Object.keys(SETTINGS) as (keyof Settings)[], flags);
 }
 
-/** A fault in any other setting goes unnoticed. */
+/** Reads only the named settings, so that an invalid value in another does not stop the caller. */
 export function readSomeSettings<Name extends keyof Settings>(
   names: Name[],
   flags: SettingFlags,

@@ -11,7 +11,7 @@ export function stopSignal(): AbortSignal {
   for (const event of ['SIGTERM', 'SIGHUP', 'disconnect']) process.on(event, () => stop.abort());
   if (process.connected === false) stop.abort();
   process.on('SIGINT', () => {
-    // Under npm one key press arrives twice: from the terminal, and passed on.
+    // Under npm one Ctrl-C arrives twice: once from the terminal, and once forwarded by npm.
     if (performance.now() - firstAt > 500) process.exit(EXIT.interrupted);
     firstAt = Math.min(firstAt, performance.now());
     stop.abort();

@@ -23,14 +23,14 @@ export interface Place {
   fleet: Fleet;
   redisUrl: string;
   settings: Settings;
-  /** For a worker of the command's own. */
+  /** The agents to serve, if the command starts a worker of its own. */
   agents: Agent[] | undefined;
 }
 
 /** Shows the run that `begin` sets going until it ends or needs a person, then its answer or what to do next. */
 export async function waitForRun(place: Place, flags: WaitFlags, begin: () => Promise<Followed>): Promise<void> {
   const stop = stopSignal();
-  // Before `begin`, so that a missing key changes nothing.
+  // The worker starts before `begin`, so that a missing key changes nothing.
   const worker = await bringWorker(place, []);
   try {
     const followed = await begin();
@@ -40,7 +40,7 @@ export async function waitForRun(place: Place, flags: WaitFlags, begin: () => Pr
     warn(`Stopped waiting, but the run is kept. To pick it up: ${again}`);
     process.exitCode = EXIT.interrupted;
   } finally {
-    // Other runs' steps are handed back, not waited for.
+    // The worker may be in the middle of other runs' steps. It returns those to the queue, so the command can exit.
     await worker?.close({ graceMs: 0 });
   }
 }

@@ -1,9 +1,7 @@
 import { z } from 'zod';
-import { check } from '../base/errors.ts';
 import { defaultLogger, type Logger } from '../base/log.ts';
 import { nameSchema } from '../run/names.ts';
 import { confirmSchema } from '../store/redis/durability.ts';
-import type { StoreOptions } from '../store/store.ts';
 
 export interface ConnectOptions {
   /** Default: `REDIS_URL`. */
@@ -27,7 +25,3 @@ export const connectSchema = z.strictObject({
     .default(defaultLogger),
   confirmIntents: confirmSchema,
 });
-
-export function readConnectOptions(options: ConnectOptions): StoreOptions {
-  return check(connectSchema, options, 'An option');
-}

@@ -19,10 +19,10 @@ const REASONS: Partial<Record<ErrorCode, Refusal['reason']>> = {
 };
 const MESSAGE_CHARS = 2000;
 const PASS_A_REFERENCE = 'store the goal elsewhere, and pass a reference';
-/** The first may have been among other goals, and the rest were alone. */
+/** A goal's first try may be in a batch with others. Later tries take it alone, so a crash then is its own doing. */
 const MOST_TRIES = 3;
 
-/** Enqueues the goal that a job's data holds, or says why it never can be. Throws only what may pass. */
+/** Enqueues the goal that a job's data holds, or says why it never can be. Throws only temporary faults. */
 export async function enqueuePayload(store: Store, payload: string, defaultId: string): Promise<Refusal | undefined> {
   let goal: Partial<Goal> = {};
   try {

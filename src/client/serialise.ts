@@ -26,7 +26,7 @@ export function serialise(field: string, value: unknown, mostBytes: number, { pa
 
   if (nestsTooDeep(value))
     throw refuse('too_large', `nests deeper than ${LIMITS.nesting} levels, or contains itself: flatten it`);
-  // Before it is written out, which would double what is already too much.
+  // The size is checked before the value is serialised, which would make a second copy of an oversized value.
   const found: Survey = { textBytes: 0, values: 0, hasBigInt: false };
   survey(value, [field], found);
   checkBytes(found.textBytes);

@@ -48,7 +48,7 @@ export async function openRows(path: string, options: OpenOptions = {}): Promise
 const ZIP = '504b0304';
 const OLD_OFFICE = 'd0cf11e0';
 
-// By content first: exports often have the wrong extension, or none.
+// The format is judged by content first: exports often have the wrong extension, or none.
 async function readerFor(path: string, { expect = [], sheet }: OpenOptions): Promise<Reader> {
   const refuse = (fault: string): StepherdError => new StepherdError('invalid', `${path} ${fault}`);
   const stats = await stat(path);

@@ -10,7 +10,7 @@ const SEPARATORS = [',', ';', '\t', '|'];
 /** Excel's way to state the separator, as a first line. */
 const STATED = /^"?sep=(.)"?[,;\t ]*\n/i;
 const SAMPLE_CHARS = 250_000;
-/** What an expected name adds to a separator's fit: more than all else can. */
+/** The score that a separator gains for each expected column name. It outweighs every other sign. */
 const NAMED = 10;
 const QUOTE_ADVICE = 'Close the quote, and double any quote inside the cell ("").';
 

@@ -12,7 +12,7 @@ export class Spool<Value> {
   static async open<Value>(folder: string): Promise<Spool<Value>> {
     const path = join(folder, `.stepherd-${randomUUID()}.tmp`);
     const file = await open(path, 'wx+', 0o600);
-    // Without a name, it goes with this process, however that ends.
+    // The file is unlinked while open, so the system frees it when this process ends, even by a crash.
     await rm(path);
     return new Spool(file);
   }

@@ -17,7 +17,7 @@ export function csvWriter(delimiter: string): Writer {
       options,
     );
   return async function* (header, batches) {
-    // Without the mark, Excel reads UTF-8 as Windows-1252.
+    // Without a byte order mark, Excel reads UTF-8 as Windows-1252.
     yield `\ufeff${linesOf([header])}`;
     for await (const batch of batches) yield linesOf(batch);
   };

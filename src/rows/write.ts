@@ -104,7 +104,7 @@ function targetOf(path: string): Promise<string> {
 }
 
 async function replaceFile(path: string, content: AsyncGenerator<string | Buffer>): Promise<void> {
-  // The long wait is for the first piece. Until then no draft exists for Ctrl-C to leave behind.
+  // The first piece takes longest. The draft file is made only after it, so that Ctrl-C seldom leaves one behind.
   const first = await content.next();
   const draft = join(dirname(path), `.stepherd-${randomUUID()}.tmp`);
   try {

@@ -32,7 +32,7 @@ function headersAllowing(sources: Record<string, string[]>): RequestHandler {
     },
     // Under helmet's `no-referrer`, a browser sends our own forms with `Origin: null`.
     referrerPolicy: { policy: 'same-origin' },
-    // It binds the whole host for a year, which is for whoever ends TLS to decide.
+    // HSTS binds the whole host for a year, so it is left to the proxy that ends TLS.
     strictTransportSecurity: false,
     xFrameOptions: { action: 'deny' },
   });

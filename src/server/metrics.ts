@@ -16,7 +16,7 @@ export function answerMetrics(fleet: Fleet): RequestHandler {
       ...typed('gauge', gauges(metrics)),
       ...typed('histogram', [toolDurations(metrics)]),
     ];
-    // This makes a registry of our own from figures that were counted elsewhere.
+    // The figures were counted in Redis, so the aggregator is used only to put them in a registry that can print them.
     const registry = AggregatorRegistry.aggregate([families]);
     response.type(registry.contentType).send(await registry.metrics());
   };

@@ -41,7 +41,7 @@ export function answerErrors(logger: Logger): ErrorRequestHandler {
 }
 
 export function problemOf({ code, message, fields }: StepherdError, role?: Role): Problem {
-  // Its own message says where Redis is.
+  // The error's own message names Redis's address, which callers must not learn.
   const hidden = code === 'unavailable' && role !== 'operator';
   const detail = hidden ? 'Redis is down or full: try again shortly.' : message;
   return { ...problem(STATUS_OF[code] ?? 500, detail), code, fields };
@@ -72,7 +72,7 @@ function send(response: Response, problem: Problem): void {
   finished(response.req.resume(), () => response.end());
 }
 
-/** Never in the API: some HTTP libraries ask for HTML by default. */
+/** Whether to answer with a page. API paths never do, since some HTTP libraries ask for HTML by default. */
 export function wantsPage(request: Request): boolean {
   return !API_PATH.test(request.originalUrl) && request.accepts('json', 'html') === 'html';
 }

@@ -10,7 +10,7 @@ export async function adviceAtCap(fleet: Fleet, backlog: Backlog, resume: string
     return `${spent} To go on, after midnight UTC or under a higher STEPHERD_DAILY_USD: ${resume}`;
   }
   const { projectedUsd, maxUsd } = backlog;
-  // A tenth over, since a projection is no promise.
+  // The suggested cap is a tenth above the forecast, which may be too low.
   const enough = Math.ceil(Math.max(projectedUsd ?? 2 * maxUsd, maxUsd) * 110) / 100;
   return `To go on under a higher cap: ${resume} --max-usd ${enough}`;
 }

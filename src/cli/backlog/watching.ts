@@ -2,7 +2,7 @@ import { dollars, plural } from '../../base/figures.ts';
 import type { Fleet } from '../../client/fleet.ts';
 import type { Backlog } from '../../run/backlog.ts';
 import { EXIT } from '../exit.ts';
-import { obstacleOf, warnOfObstacles } from '../follow.ts';
+import { warnIfHeldUp, warnOfObstacles } from '../follow.ts';
 import { capWarning, formatBacklog } from '../print/backlog.ts';
 import { note, print, printJson, warn } from '../print/terminal.ts';
 import { stopped, stopSignal } from '../signals.ts';
@@ -50,14 +50,14 @@ export async function whileWorking<Result>(
 ): Promise<Result | undefined> {
   const stop = stopSignal();
   const over = new AbortController();
-  // Before `work`, so that a missing key changes nothing.
+  // The worker starts before `work`, so that a missing key changes nothing.
   const worker = await bringWorker(place, [name]);
   try {
     return await Promise.race([work(over.signal), stopped(stop).then(() => undefined)]);
   } finally {
     over.abort();
     if (stop.aborted) await sayInterrupted(place, name, flags);
-    // A call that is cut short would be paid for twice.
+    // After Ctrl-C, model calls in flight get time to end, since one that is cut short would be paid for twice.
     await worker?.close({ graceMs: stop.aborted ? place.settings.graceMs : 0 });
   }
 }
@@ -93,8 +93,7 @@ async function follow(fleet: Fleet, begun: Backlog, over: AbortSignal): Promise<
 
 async function leaveRunning(fleet: Fleet, backlog: Backlog, flags: BacklogFlags): Promise<void> {
   show(backlog, flags);
-  const obstacle = backlog.status === 'running' && (await obstacleOf(fleet, backlog.agent));
-  if (obstacle) warn(obstacle);
+  if (backlog.status === 'running') await warnIfHeldUp(fleet, backlog.agent);
   note(`To watch it and export it: ${resumeCommand(backlog.name, flags, backlog.files)}`);
 }
 

@@ -72,7 +72,7 @@ export async function redrive(name: string, flags: ResumeFlags & { restart?: boo
   });
 }
 
-/** Whatever can be found wrong without a Redis is found first. */
+/** The checks that need no Redis come first, so that a mistake in the command is reported before anything starts. */
 async function withRows(
   file: string,
   flags: FileFlags,
@@ -99,7 +99,7 @@ async function earlierOutput(fleet: Fleet, name: string): Promise<string | undef
   return files && isHere(files) ? files.out : undefined;
 }
 
-/** A name keeps its agent, so a misspelling would spoil it. While no worker is up there is no telling. */
+/** A backlog's agent cannot be changed later, so a misspelt one is refused now, if any worker is up to compare with. */
 async function refuseUnknownAgent(fleet: Fleet, agent: string): Promise<void> {
   const { agents, workers } = await fleet.status();
   const names = agents.map((known) => known.agent);

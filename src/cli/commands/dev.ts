@@ -11,7 +11,7 @@ import { stopped, stopSignal } from '../signals.ts';
 
 export async function dev(flags: SettingFlags): Promise<void> {
   const stop = stopSignal();
-  // From before .env is read into it, so that each new worker reads that file afresh.
+  // The environment is copied before .env is read into it, so that each new worker reads that file afresh.
   const env = { ...process.env };
   const settings = readSettings(flags);
   const { host, port, jobs, namespace } = settings;
@@ -32,7 +32,7 @@ export async function dev(flags: SettingFlags): Promise<void> {
     try {
       if (await reloader.start()) {
         note(`Reloading on a change to ${jobs}, tools or .env. Ctrl-C stops.`);
-        // Anywhere but on a terminal, they would end up in a log.
+        // Secrets are shown only on a terminal. Anywhere else they would end up in a log.
         if (process.stdout.isTTY) print(...made.map((role) => `${tokenVariable(role)}=${tokens[role]}`));
         print(`The pages are at ${server.signInUrl}`);
         await stopped(stop);

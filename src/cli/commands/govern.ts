@@ -87,6 +87,12 @@ export async function send(id: string, given: string | undefined, flags: SendFla
   await act(id, flags, 'Sent.', (fleet) => fleet.send(id, text, { messageId: flags.messageId }));
 }
 
+export async function purge(id: string, flags: Flags): Promise<void> {
+  await withFleet(readSettings(flags), (fleet) => fleet.purge(id));
+  print(`Purged ${oneLine(id, 256)}.`);
+  note("Redis's own files keep the old bytes until they are rewritten, as by BGREWRITEAOF.");
+}
+
 /** Does something to a run, and then follows it or says how it goes on. */
 async function act(id: string, flags: Flags, done: string, change: (fleet: Fleet) => Promise<Run>): Promise<void> {
   const settings = readSettings(flags);
@@ -120,7 +126,7 @@ function whoDecides({ by }: Flags): string {
   try {
     return by ?? userInfo().username;
   } catch {
-    // As in a container that runs under a bare user id.
+    // `userInfo` throws when the user id has no account, as in some containers.
     throw new StepherdError('invalid', 'This user has no name on the system: say who decides, with --by NAME.');
   }
 }

@@ -17,3 +17,8 @@ export async function pause(agent: string | undefined, flags: SettingFlags): Pro
     { create: true },
   );
 }
+
+export async function resume(agent: string | undefined, flags: SettingFlags): Promise<void> {
+  await withFleet(readSettings(flags), (fleet) => fleet.resume(agent));
+  print(`Resumed ${agent ?? 'every agent'}.`);
+}

@@ -1,9 +1,9 @@
 import type { Fleet } from '../../client/fleet.ts';
 import type { Goal } from '../../client/goals.ts';
 import { withFleet } from '../fleet.ts';
-import { obstacleOf } from '../follow.ts';
+import { warnIfHeldUp } from '../follow.ts';
 import { readJson, readText, refuseSurplus } from '../input.ts';
-import { note, print, printJson, warn } from '../print/terminal.ts';
+import { note, print, printJson } from '../print/terminal.ts';
 import { clean } from '../print/text.ts';
 import { readSettings } from '../settings.ts';
 import { agentsToServe, type WaitFlags, waitForRun } from '../waiting.ts';
@@ -55,6 +55,5 @@ async function enqueueOnly(fleet: Fleet, goal: Goal, { json }: RunFlags): Promis
   const enqueued = await fleet.enqueue(goal);
   if (json) printJson(enqueued);
   else print(clean(enqueued.id));
-  const obstacle = await obstacleOf(fleet, goal.agent);
-  if (obstacle && enqueued.created) warn(obstacle);
+  if (enqueued.created) await warnIfHeldUp(fleet, goal.agent);
 }

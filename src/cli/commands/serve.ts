@@ -31,7 +31,10 @@ export async function serve(flags: SettingFlags): Promise<void> {
   });
 }
 
-/** On a connection of its own, which waits for Redis where the API's fails at once. Gives the function that stops it. */
+/**
+ * Starts the intake of the goals queue, and gives the function that stops it. The intake has its own connection,
+ * which waits out an outage of Redis, where the API's fails at once.
+ */
 async function takeGoals(redisUrl: string, settings: Settings, logger: Logger): Promise<() => Promise<void>> {
   const store = await Store.open({ redisUrl, namespace: settings.namespace, logger }, 'worker');
   const webhooks = settings.webhookUrl ? await keepWebhooksEnabled(store) : undefined;

@@ -25,7 +25,7 @@ export async function worker({ port, ...flags }: Flags): Promise<void> {
     if (stop.aborted) return 'The worker is stopping.';
     return worker ? undefined : 'The worker is starting.';
   };
-  // The default port is not a worker's. It opens first, so that one in use is found before any step is taken.
+  // A worker listens only if given a port. That opens first, so that a port in use is found before any step is taken.
   const closePort = (port ?? process.env.PORT?.trim()) ? await openPort(settings, logger, whyNotReady) : undefined;
   try {
     worker = await startOwnWorker(agents, redisUrl, settings, logger, 'all');

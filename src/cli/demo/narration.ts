@@ -4,7 +4,7 @@ import { paint, print } from '../print/terminal.ts';
 import { clean } from '../print/text.ts';
 import type { WorkerProcess } from './worker-process.ts';
 
-/** A sentence that the demo stands by. If the record does not bear it out, the demo fails. */
+/** A claim that the demo makes about a run. The demo fails if the run's record does not support it. */
 export function claim(holds: boolean, sentence: string): void {
   if (!holds) throw new Error(`The demo expected this, and it is not so: ${sentence}`);
   print(`${paint('green', '✔')} ${clean(sentence)}`);

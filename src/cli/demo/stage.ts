@@ -118,7 +118,7 @@ export class Stage {
     print(...Object.entries(parts).map(([name, part]) => `${paint('dim', name.padEnd(8))}${part}`));
   }
 
-  /** A fleet waits out a bad key or an empty account. A demo says so and ends. */
+  /** A real fleet would wait for a bad key or an empty account to be mended. The demo reports the hold and ends. */
   async #keepLooking(): Promise<void> {
     try {
       for (;;) await this.#lookAtWorkers();

@@ -97,7 +97,7 @@ export class Reloader {
   }
 }
 
-/** It finishes or hands back its steps, as it would if this process died. */
+/** Stops a worker, which finishes or hands back its steps, as it would if this process died. */
 function dismiss(worker: ChildProcess): ChildProcess {
   if (worker.connected) worker.disconnect();
   return worker;

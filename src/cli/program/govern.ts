@@ -49,7 +49,7 @@ export function addGoverning(program: Command): void {
     .command('purge')
     .description('delete an ended run for good: its goal, context, transcript and results')
     .argument('<run>')
-    .action(lazily(async () => (await import('../commands/purge.ts')).purge));
+    .action(lazily(async () => (await commands()).purge));
   program
     .command('wait')
     .description('pick a run up, show its steps and print its answer')

@@ -1,4 +1,4 @@
-/** What a backlog's record comes to: where it stands, and what it will cost and take. */
+/** Works out a backlog's status from its record, and forecasts its cost and duration. */
 import type { Backlog, Forecast, Mode, Range, RowCounts } from '../../run/backlog.ts';
 import { hasEnded, needsPerson, type Reason } from '../../run/run.ts';
 import type { BacklogRecord } from '../../store/backlogs/record.ts';
@@ -92,7 +92,7 @@ function standingOf(record: BacklogRecord, rows: RowCounts): Pick<Backlog, 'stat
   };
 }
 
-/** Nothing, until a row has completed. */
+/** The expected cost of one row in this mode. Undefined until a row has completed. */
 export function usdPerRow({ live, batch }: BacklogRecord, mode: Mode): number | undefined {
   if (mode === 'batch' && batch.rows > 0 && (batch.rows >= ROWS_TO_TRUST || live.rows === 0))
     return batch.usd / batch.rows;
@@ -115,7 +115,7 @@ function forecast(record: BacklogRecord, slots: number): Forecast | null {
   const { live, total } = record;
   if (live.rows === 0) return null;
   const mean = live.usd / live.rows;
-  // Two standard errors of the mean; with one row there is no telling, and rows are never all alike.
+  // Two standard errors of the mean; one row gives no spread to measure, and later rows always differ somewhat.
   const spread =
     live.rows > 1 ? Math.sqrt(Math.max(live.usdSquared - live.rows * mean ** 2, 0) / (live.rows - 1)) : mean / 2;
   const doubt = Math.min(Math.max((2 * spread) / Math.sqrt(live.rows) / (mean || 1), 0.05), 0.9);

@@ -71,7 +71,7 @@ export class RowChecker {
   finish(): void {
     if (this.#ids.size === 0) throw new StepherdError('invalid', 'There are no rows: a backlog needs at least one.');
     this.#checkColumns();
-    // Only now, since a misspelt column also makes every goal empty, and is the better thing to say.
+    // An empty goal is reported last: a misspelt column also makes every goal empty, and is the more useful error.
     if (this.#empty) throw this.#empty;
   }
 

@@ -32,7 +32,7 @@ function refuseRole(response: Response, roles: Role[]): void {
   sendProblem(response, 403, `This needs the ${roles.join(' or ')} token.`);
 }
 
-/** Whom `allow` let through. */
+/** The role that `allow` let through. */
 export function roleOf(response: Response): Role {
   return response.locals.role;
 }

@@ -53,7 +53,7 @@ export class Keyring {
     return [...this.#tokens].find(([, token]) => isSame(given, token))?.[0];
   }
 
-  /** Its key is the role's token: every server with that token accepts it, and a new token ends it. */
+  /** A pass is signed with its role's token: every server with that token accepts it, and a new token revokes it. */
   issuePass(role: Role, purpose: Purpose, forMs: number): string {
     return this.#sign(role, purpose, Date.now() + forMs);
   }

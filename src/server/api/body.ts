@@ -45,7 +45,7 @@ export function mostBodyBytes({ bodyLarge }: Route): number {
 
 function weigh(bytes: Buffer): number {
   if (bytes.length <= SMALL_BYTES) return bytes.length;
-  // The marks of JSON are the same in Latin-1, which takes no decoding.
+  // JSON's punctuation is ASCII, so values can be counted in Latin-1, which is cheaper to decode than UTF-8.
   const values = countValues(bytes.toString('latin1'));
   if (values <= MOST_PARSED_VALUES) return bytes.length + values * BYTES_A_VALUE;
   const fault = `has ${number(values)} values, over the limit of ${number(MOST_PARSED_VALUES)}`;

@@ -14,7 +14,7 @@ import { describeApi } from './openapi.ts';
 import { PATH_PARAM, READERS, type Route, WRITTEN } from './route.ts';
 import { ROUTES } from './table.ts';
 
-// Ignored, `POST /v1/pause?agent=refund` would pause every agent.
+// An unknown query is refused: if it were ignored, `POST /v1/pause?agent=refund` would pause every agent.
 const NO_QUERY = z.strictObject({});
 
 export function apiRoutes(fleet: Fleet, keyring: Keyring, closing: AbortSignal): Router {

@@ -12,7 +12,7 @@ export class DeadLetterQueue extends BaseAdapter {
   readonly #store: Store;
 
   constructor(store: Store) {
-    // As "bullmq", it would be searched for flows.
+    // The type is "bull", because Bull Board searches a queue of type "bullmq" for flows.
     super('bull', {
       readOnlyMode: true,
       description: 'Runs that failed, goals that were rejected and webhooks that were not delivered.',
@@ -51,7 +51,7 @@ export class DeadLetterQueue extends BaseAdapter {
   getStatuses = (): Status[] => ['latest', 'failed'];
   getJobStatuses = (): JobStatus[] => ['failed'];
 
-  // What a queue has and dead letters do not.
+  // Bull Board requires these of a queue, but they mean nothing for dead letters.
   isPaused = async (): Promise<boolean> => false;
   getGlobalConcurrency = async (): Promise<null> => null;
   getJobLogs = async (): Promise<never[]> => [];

@@ -12,7 +12,7 @@ import { ViewedQueue } from './viewed-queue.ts';
 
 /** The goals that producers have added and that are not runs yet. */
 export class GoalsQueue extends ViewedQueue {
-  /** As "bullmq", it would be searched for flows, which reads each job's data in BullMQ's own way. */
+  /** Bull Board searches a queue of type "bullmq" for flows, which reads each job's data in BullMQ's own way. */
   override readonly type: QueueType = 'bull';
 
   constructor(store: Store) {
@@ -30,12 +30,12 @@ export class GoalsQueue extends ViewedQueue {
     );
   }
 
-  /** No agent's name has a space. */
+  /** The name has a space, which no agent's name can, so it never clashes with a steps queue. */
   override getName(): string {
     return 'new goals';
   }
 
-  /** A producer may have logged anything. */
+  /** A job's logs are hidden, since a producer may have written a `context` or a secret there. */
   override async getJobLogs(): Promise<string[]> {
     return [];
   }
@@ -52,7 +52,7 @@ function guardedGoals(store: Store): typeof Queue<unknown> {
       return Job.fromJSON(this, { ...facts, id, data: describeGoal(goal), opts: {} } as JobJson, id);
     }
 
-    /** BullMQ's own would first fetch all the data of every job. */
+    /** Replaces BullMQ's own method, which would first fetch all the data of every job. */
     override async getJobs(types?: JobType[] | JobType, start = 0, end = -1, asc = false): Promise<Job[]> {
       const ids = await this.getRanges([types ?? []].flat(), start, end, asc);
       return (await Promise.all(ids.map((id) => this.getJob(id)))).filter((job) => job !== undefined);

@@ -8,7 +8,7 @@ import { ViewedQueue } from './viewed-queue.ts';
 
 /** One agent's steps queue, under the agent's name. */
 export class StepsQueue extends ViewedQueue {
-  /** As of the current request. An agent with no run and no worker left has none, and is not shown. */
+  /** The agent's status, read anew for each request. An agent with no run and no worker left has none, and is not shown. */
   status: AgentStatus | undefined;
   readonly #agent: string;
 

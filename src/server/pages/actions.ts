@@ -125,7 +125,7 @@ function nextPage({ path, params, query }: Request, outcome: Outcome): string {
   return 'done' in outcome && outcome.done === 'backlog-remove' ? '/backlogs' : backlogPath(subject);
 }
 
-/** A request that no page made has seen nothing, and means whatever is there now. */
+/** `seen` marks what the form's page showed. A request from a program has none, and acts on the current state. */
 function hasChanged(seen: string | undefined, now: string): boolean {
   return seen !== undefined && seen !== now;
 }

@@ -8,6 +8,7 @@ import { outcomeNotice } from './outcomes.ts';
 import { DECISION_KINDS } from './parts/decision.ts';
 import { sum } from './parts/figures.ts';
 import type { Markup } from './parts/text.ts';
+import { commonHead } from './plain.ts';
 
 export interface Content {
   title: string;
@@ -49,10 +50,7 @@ export async function renderPage(fleet: Fleet, request: Request, role: Role, con
   return String(html`<!doctype html>
 <html lang="en">
   <head>
-    <meta charset="utf-8">
-    <meta name="viewport" content="width=device-width, initial-scale=1">
-    <meta name="robots" content="noindex">
-    <title>${content.title} · Stepherd</title>
+    ${commonHead(content.title)}
     <link rel="icon" href="${ASSETS.icon.path}">
     <link rel="stylesheet" href="${ASSETS.style.path}">
     <script type="module" src="${ASSETS.script.path}"></script>

@@ -29,14 +29,18 @@ export function problemPage(title: string, detail: string): string {
   return page(title, html`<p>${detail}</p><p><a href="/">Go to the start</a></p>`);
 }
 
+export function commonHead(title: string): Markup {
+  return html`<meta charset="utf-8">
+    <meta name="viewport" content="width=device-width, initial-scale=1">
+    <meta name="robots" content="noindex">
+    <title>${title} · Stepherd</title>`;
+}
+
 function page(title: string, content: Markup): string {
   return String(html`<!doctype html>
 <html lang="en">
   <head>
-    <meta charset="utf-8">
-    <meta name="viewport" content="width=device-width, initial-scale=1">
-    <meta name="robots" content="noindex">
-    <title>${title} · Stepherd</title>
+    ${commonHead(title)}
     <style>${raw(STYLE)}</style>
   </head>
   <body>

@@ -52,7 +52,7 @@ async function streamEvents(exchange: Exchange<typeof PATH>): Promise<void> {
     await streamJournal(exchange, fleet.watchSlices(run.id, { after, until: 'ended', signal }), show, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
-    // Cut, and not ended, so that the reader does not take it for the end of the run.
+    // The connection is cut rather than ended cleanly, so that the reader does not take it for the end of the run.
     response.destroy();
   }
 }

@@ -47,7 +47,7 @@ async function refresh() {
   Object.assign(body.dataset, fresh.dataset);
 }
 
-/** While any button shows, what is above it never shrinks. Else a notice that comes and goes would keep it on hold. */
+/** While any button shows, what is above it never shrinks. A button that moves ignores clicks for a moment. */
 function keepHeight(part) {
   if (part) part.style.minHeight = places().size > 0 ? part.getBoundingClientRect().height + 'px' : '';
 }

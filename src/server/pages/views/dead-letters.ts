@@ -19,7 +19,7 @@ export const deadLettersView: View = async (fleet) => {
 };
 
 function groupCard({ agent, reason, count, firstSeen, lastSeen, sample }: DeadLetterGroup): Markup {
-  // The time keeps the button to its word when more have failed since the page was drawn.
+  // `failedBy` limits the redrive to what the page shows, even if more runs fail before the click.
   const redrive = withQuery('/dead-letters/redrive', { agent, reason, limit: count, failedBy: lastSeen });
   const runs = withQuery('/runs', { agent, status: 'failed', reason });
   return html`<article class="card flagged failed stack">
