@@ -4,7 +4,10 @@ import { hash } from 'node:crypto';
 const HASH_WORDS = 3;
 const SLOT_WORDS = HASH_WORDS + 1;
 
-/** A positive number for each id. A million ids take 32 MB here, and in a Map they would add some 200 MB. */
+/**
+ * A positive number for each id, kept outside the heap. A Map would keep every id, and with it the piece of the file that
+ * it was cut from: taking in a million rows then peaks at 400 to 550 MB, and can exhaust a heap of 192 MB.
+ */
 export class IdTable {
   size = 0;
   #slots: Uint32Array = new Uint32Array(1024 * SLOT_WORDS);
