@@ -33,15 +33,7 @@ export function textOf(cell: Json | undefined): string {
   return typeof cell === 'object' && cell !== null ? JSON.stringify(cell) : String(cell ?? '');
 }
 
-const PLAIN_NAMES = 1000;
-const plainNames = new Map<string, string>();
-
-// Remembered, because a million rows ask about the same few names.
+/** A column's name with letter case and spacing evened out, for comparing. */
 export function plain(name: string): string {
-  const known = plainNames.get(name);
-  if (known !== undefined) return known;
-  if (plainNames.size > PLAIN_NAMES) plainNames.clear();
-  const made = name.trim().replace(/\s+/g, ' ').toLowerCase().normalize();
-  plainNames.set(name, made);
-  return made;
+  return name.trim().replace(/\s+/g, ' ').toLowerCase().normalize();
 }
