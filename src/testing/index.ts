@@ -1,9 +1,9 @@
+export type { SeenRequest } from './claude/api.ts';
 export type { BatchOptions, SeenBatch } from './claude/batch.ts';
 export type { Bill } from './claude/bill.ts';
 export type { RequestBody } from './claude/request.ts';
-export type { Script, ScriptRequest } from './claude/script.ts';
-export { loadScript } from './claude/script-file.ts';
-export { type FakeClaude, type FakeClaudeOptions, type SeenRequest, startFakeClaude } from './claude/server.ts';
+export { loadScript, type Script, type ScriptRequest } from './claude/script.ts';
+export { type FakeClaude, type FakeClaudeOptions, startFakeClaude } from './claude/server.ts';
 export {
   broken,
   callTool,

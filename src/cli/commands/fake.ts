@@ -1,5 +1,5 @@
 import { plural } from '../../base/figures.ts';
-import { loadScript } from '../../testing/claude/script-file.ts';
+import { loadScript } from '../../testing/claude/script.ts';
 import { startFakeClaude } from '../../testing/claude/server.ts';
 import { note, print } from '../print/terminal.ts';
 import { stopped, stopSignal } from '../signals.ts';

@@ -7,8 +7,7 @@ import { type Asked, composeReply, type Message } from './message.ts';
 import { describeModel, findModel, type Model, type ModelOptions } from './models.ts';
 import { RateLimiter, type RateLimitOptions } from './rate-limits.ts';
 import { asPromptBody, asRequestBody, extraInput, type PromptBody, parseJson, type RequestBody } from './request.ts';
-import { checkLimits, checkPrompt } from './rules/check-prompt.ts';
-import { checkCountable } from './rules/countable.ts';
+import { checkCountable, checkLimits, checkPrompt } from './rules/check-prompt.ts';
 import { type Cue, ScriptPlayer } from './script.ts';
 import { Sent } from './sent.ts';
 import { fail, isMessageTurn, reply, type Turn, type TurnOf } from './turns.ts';
@@ -33,13 +32,12 @@ export class FakeApi {
   readonly rejected: string[] = [];
   readonly retired = new Set<string>();
   readonly batchApi = new BatchApi({
-    answer: (...args) => this.#answerBatched(...args),
+    answer: (body, request, readsCache) => this.#answerBatched(this.#accept(body, request), readsCache),
     refuse: (error) => this.#refuse(error),
   });
   player = new ScriptPlayer([]);
-  outage: Turn | undefined;
-  /** Answers for one model only, as when the key may not use it. */
-  modelOutage: { model: string; turn: Turn } | undefined;
+  /** With a `model`, it answers for that one only, as when the key may not use it. */
+  outage?: { turn: Turn; model?: string };
   readonly #sent = new Sent();
   readonly #cache: PromptCache;
   readonly #limiter: RateLimiter;
@@ -80,7 +78,8 @@ export class FakeApi {
       return exchange.sendFault(fail(404, { message: `The fake Claude does not serve ${route}.` }));
     }
     checkKey(request);
-    if (this.outage && !isMessageTurn(this.outage)) return exchange.sendFault(this.outage);
+    const outage = this.#outageFor();
+    if (outage && !isMessageTurn(outage)) return exchange.sendFault(outage);
     if (batched) return this.batchApi.handle(request, withinLimit(text), exchange);
     if (modelId) return exchange.sendJson(describeModel(this.#model(decodeURIComponent(modelId))));
 
@@ -102,11 +101,16 @@ export class FakeApi {
     checkKey(request);
     const body = asRequestBody(seen.body);
     seen.probe = body.max_tokens <= 1;
+    await this.#answer(this.#accept(body, request), exchange, seen);
+  }
+
+  /** Throws a Rejection if the API would not answer this request, whether live or in a batch. */
+  #accept(body: RequestBody, request: IncomingMessage): Asked {
     checkBetas(request, body);
     const model = this.#model(body.model);
     const prompt = checkPrompt(body, model, this.#sent);
     checkLimits(body, prompt, model);
-    await this.#answer({ body, prompt, model }, exchange, seen);
+    return { body, prompt, model };
   }
 
   async #answer(asked: Asked, exchange: Exchange, seen: SeenRequest): Promise<void> {
@@ -115,8 +119,7 @@ export class FakeApi {
     const { headers, refusal } = this.#limiter.admit(model.id, cached.usage);
     exchange.addHeaders(headers);
     if (refusal) return exchange.sendFault(refusal);
-    const ofModel = this.modelOutage?.model === model.id ? this.modelOutage.turn : undefined;
-    const unscripted = this.outage ?? ofModel ?? (seen.probe ? PROBE_ANSWER : undefined);
+    const unscripted = this.#outageFor(model.id) ?? (seen.probe ? PROBE_ANSWER : undefined);
     const { turn, served }: Cue = unscripted ? { turn: unscripted } : await this.player.next(body, prompt);
 
     if (turn.kind === 'raw') {
@@ -135,24 +138,21 @@ export class FakeApi {
     this.#limiter.countOutput(model.id, usage?.output_tokens ?? 0);
   }
 
-  async #answerBatched(
-    body: RequestBody,
-    request: IncomingMessage,
-    readsCache: boolean,
-  ): Promise<{ turn: Turn; message?: Message }> {
-    checkBetas(request, body);
-    const model = this.#model(body.model);
-    const prompt = checkPrompt(body, model, this.#sent);
-    checkLimits(body, prompt, model);
+  async #answerBatched(asked: Asked, readsCache: boolean): Promise<{ turn: Turn; message?: Message }> {
+    const { body, prompt, model } = asked;
     const { turn, served } = await this.player.next(body, prompt);
     if (!isMessageTurn(turn)) return { turn };
 
     const cached = this.#cache.lookUp(body, prompt, model, readsCache);
-    const { message } = composeReply(turn, { body, prompt, model }, cached.usage);
+    const { message } = composeReply(turn, asked, cached.usage);
     this.#sent.noteReply(message.content, message.stop_reason, prompt);
     served?.(message.content);
     cached.write();
     return { turn, message };
+  }
+
+  #outageFor(model?: string): Turn | undefined {
+    return !this.outage?.model || this.outage.model === model ? this.outage?.turn : undefined;
   }
 
   #model(id: string): Model {

@@ -38,7 +38,7 @@ export type BatchSettings = z.output<typeof batchOptionsSchema>;
 export type BatchResult =
   { type: 'succeeded'; message: Message } | { type: 'errored'; error: unknown } | { type: 'canceled' | 'expired' };
 
-export interface BatchedRequest {
+interface BatchedRequest {
   customId: string;
   body: RequestBody;
   /** Every request has one once the batch has ended. */

@@ -17,7 +17,8 @@ interface Call {
 }
 
 /** Shares only the price list with the library, so that it can check the library's sums. */
-export function billFor(live: Call[], batched: Call[]): Bill {
+export function billFor(live: Call[], batches: { requests: Call[] }[]): Bill {
+  const batched = batches.flatMap(({ requests }) => requests);
   const sum = (calls: Call[], price: keyof ReturnType<typeof prices>) =>
     calls.reduce((usd, { body, usage }) => usd + (usage ? prices(body.model, usage)[price] : 0), 0) / 1e6;
   const liveUsd = sum(live, 'cached') + searchesUsd(live);

@@ -1,10 +1,5 @@
 import { hash, randomUUID } from 'node:crypto';
 
-export interface CacheMarker {
-  type: 'ephemeral';
-  ttl?: '5m' | '1h';
-}
-
 /** A content block of any type, with the fields that the fake reads. */
 export interface Block {
   type: string;
@@ -18,7 +13,7 @@ export interface Block {
   tool_use_id?: string;
   is_error?: boolean;
   content?: unknown;
-  cache_control?: CacheMarker | null;
+  cache_control?: { type: 'ephemeral'; ttl?: '5m' | '1h' } | null;
   [field: string]: unknown;
 }
 

@@ -16,7 +16,7 @@ export interface InputUsage {
   cache_creation: { ephemeral_5m_input_tokens: number; ephemeral_1h_input_tokens: number };
 }
 
-export interface Marker {
+interface Marker {
   part: Part;
   ttl: '5m' | '1h';
 }

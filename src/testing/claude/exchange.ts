@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { errorBody } from './api-error.ts';
 import { randomId } from './blocks.ts';
 import { frame, serverResultAt, toEvents } from './events.ts';
@@ -27,13 +28,16 @@ export class Exchange {
   readonly #response: ServerResponse;
   readonly #outcome: Outcome;
   readonly #requestId = randomId('req');
+  readonly #cutShort = new AbortController();
   #hungUp = false;
 
   constructor(response: ServerResponse, outcome: Outcome) {
     this.#response = response;
     this.#outcome = outcome;
     response.once('close', () => {
-      if (!response.writableEnded && !this.#hungUp) outcome.aborted = true;
+      if (response.writableEnded) return;
+      if (!this.#hungUp) outcome.aborted = true;
+      this.#cutShort.abort();
     });
   }
 
@@ -121,18 +125,9 @@ export class Exchange {
   /** Resolves to whether the client is still there, and early if it leaves. */
   async #wait(delayMs: number | undefined, ping?: () => void): Promise<boolean> {
     if (delayMs && !this.#response.destroyed) {
-      await new Promise<void>((resolve) => {
-        const pings = ping && setInterval(ping, PING_MS);
-        const timer = setTimeout(done, Math.min(delayMs, 2 ** 31 - 1));
-        this.#response.once('close', done);
-        const response = this.#response;
-        function done(): void {
-          response.off('close', done);
-          clearInterval(pings);
-          clearTimeout(timer);
-          resolve();
-        }
-      });
+      const pings = ping && setInterval(ping, PING_MS);
+      await sleep(Math.min(delayMs, 2 ** 31 - 1), undefined, { signal: this.#cutShort.signal }).catch(() => {});
+      clearInterval(pings);
     }
     return !this.#response.destroyed;
   }

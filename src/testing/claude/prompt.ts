@@ -15,7 +15,7 @@ export interface Part {
 }
 
 /** Neighbouring messages of one role, which the API merges. */
-export interface Side {
+interface Side {
   role: 'user' | 'assistant';
   parts: Part[];
 }

@@ -1,5 +1,6 @@
+import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
-import { check } from '../../base/errors.ts';
+import { check, StepherdError } from '../../base/errors.ts';
 import { type Block, blocksOf, digest, isCall, isResult, isThinking, textOf } from './blocks.ts';
 import { scriptedContent, scriptedStopReason } from './message.ts';
 import { blocksIn, type Prompt } from './prompt.ts';
@@ -31,9 +32,24 @@ const NO_CALLS_LEFT = say('I could not finish, and the goal is unresolved.');
 const turnsSchema = z.array(turnSchema);
 
 /** Returns the turns themselves: a parsed copy would reorder a recording's keys. */
-export function checkTurns(turns: unknown, subject: string): Turn[] {
+function checkTurns(turns: unknown, subject: string): Turn[] {
   check(turnsSchema, turns, subject);
   return turns as Turn[];
+}
+
+/** Reads a script from a file that holds a JSON array of turns. */
+export async function loadScript(path: string): Promise<Turn[]> {
+  let turns: unknown;
+  try {
+    turns = JSON.parse(await readFile(path, 'utf8'));
+  } catch (cause) {
+    throw new StepherdError(
+      'invalid',
+      `The script ${path} cannot be read (${(cause as Error).message}). Give a file that holds a JSON array of turns.`,
+      { cause },
+    );
+  }
+  return checkTurns(turns, `The script ${path}`);
 }
 
 /** Chooses each request's turn. A conversation's place in a list follows from its history, so many can share one. */

@@ -1,3 +1,4 @@
+import { parseOr } from '../../base/json.ts';
 import { type Block, blocksOf, isThinking } from './blocks.ts';
 import { blocksIn, type Prompt } from './prompt.ts';
 
@@ -27,7 +28,9 @@ export class Sent {
   /** A raw body may be a recorded Message or stream, which the client will send back. */
   noteRaw(body: string, prompt: Prompt): void {
     for (const text of body.match(/(?<=^data:).*/gm) ?? [body]) {
-      const { content, content_block, stop_reason, delta } = parseLeniently(text);
+      // A raw body is often malformed on purpose.
+      const event = (parseOr(text, null) ?? {}) as Partial<Block> & { delta?: Partial<Block> };
+      const { content, content_block, stop_reason, delta } = event;
       const blocks = blocksOf(content_block ? [content_block] : content).filter((block) => block?.type);
       this.noteReply(blocks, delta?.stop_reason ?? stop_reason, prompt);
       if (delta?.signature) this.signatures.add(delta.signature);
@@ -37,12 +40,4 @@ export class Sent {
 
 export function declaresTool({ parts }: Prompt, name: string | undefined): boolean {
   return blocksIn(parts.filter(({ section }) => section === 'tools')).some((tool) => tool.name === name);
-}
-
-function parseLeniently(text: string): Partial<Block> & { delta?: Partial<Block> } {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch {
-    return {}; // A raw body is often malformed on purpose.
-  }
 }

@@ -11,8 +11,6 @@ import { type RateLimitOptions, rateLimitsSchema } from './rate-limits.ts';
 import { type Script, ScriptPlayer } from './script.ts';
 import { type Turn, turnSchema } from './turns.ts';
 
-export type { SeenRequest };
-
 export interface FakeClaudeOptions extends ModelOptions {
   /** Default: any free port. */
   port?: number;
@@ -84,18 +82,13 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     rejected: api.rejected,
     batches,
     setBatches,
-    bill: () =>
-      billFor(
-        api.requests,
-        batches.flatMap(({ requests }) => requests),
-      ),
+    bill: () => billFor(api.requests, batches),
     script(script) {
       api.player = new ScriptPlayer(script);
     },
     outage(turn, { model } = {}) {
       check(turnSchema.optional(), turn, 'The outage');
-      api.outage = model ? undefined : turn;
-      api.modelOutage = turn && model ? { model, turn } : undefined;
+      api.outage = turn && { turn, model };
     },
     retire(model) {
       api.retired.add(model);

@@ -1,4 +1,5 @@
 import { Rejection } from '../api-error.ts';
+import { type Block, blocksOf } from '../blocks.ts';
 import { checkMarkers } from '../cache.ts';
 import type { Model } from '../models.ts';
 import { type Prompt, readPrompt } from '../prompt.ts';
@@ -52,4 +53,19 @@ function checkSettings({ tool_choice, thinking, output_config }: PromptBody, pro
   if (tool_choice.type === 'tool' && !declaresTool(prompt, tool_choice.name)) {
     throw new Rejection(`tool_choice.name: Tool '${tool_choice.name}' not found in provided tools`);
   }
+}
+
+/** `count_tokens` refuses some requests that are valid as messages. */
+export function checkCountable({ tools = [], messages }: PromptBody): void {
+  if (tools.some(({ type }) => /^(web_search|web_fetch|code_execution|tool_search)/.test(type ?? ''))) {
+    throw new Rejection('Server tools are not supported in the count_tokens endpoint');
+  }
+  if (messages.some(({ content }) => blocksOf(content).some(isLinked))) {
+    throw new Rejection('URL and file sources are not supported in the token counting endpoint');
+  }
+}
+
+function isLinked({ source, content }: Block): boolean {
+  const type = (source as Block | undefined)?.type;
+  return type === 'url' || type === 'file' || blocksOf(content).some(isLinked);
 }
