@@ -1,10 +1,9 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Price } from '../agent/agent.ts';
 import { parseJson } from '../base/json.ts';
 import type { Answer, ModelReply } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import { allInputTokens } from '../run/run.ts';
-import { type ApiUsage, measure } from './cost.ts';
+import { type ApiUsage, type Asked, measure } from './cost.ts';
 import { classifyFault } from './faults.ts';
 import { modelFacts } from './models.ts';
 
@@ -14,7 +13,6 @@ export const BATCH_DISCOUNT = 0.5;
 const BRIEF = { maxRetries: 0, timeout: 30_000 };
 const LONGEST_DOWNLOAD_MS = 10 * 60_000;
 
-type Api = Anthropic['messages']['batches'];
 type ResultLine = Anthropic.Messages.MessageBatchIndividualResponse;
 
 export interface BatchResult {
@@ -27,7 +25,7 @@ export interface BatchResult {
 /** The Message Batches API. Nothing is retried here: a create that was sent twice would be billed twice. */
 export class Batches {
   readonly #client: Anthropic;
-  readonly #api: Api;
+  readonly #api: Anthropic['messages']['batches'];
 
   constructor(client: Anthropic) {
     this.#client = client;
@@ -64,11 +62,7 @@ export class Batches {
   }
 
   /** In any order. `model` and `price` are the agent's, for a reply whose model has no published price. */
-  async *results(
-    id: string,
-    asked: { model: string; price?: Price },
-    signal: AbortSignal,
-  ): AsyncGenerator<BatchResult> {
+  async *results(id: string, asked: Asked, signal: AbortSignal): AsyncGenerator<BatchResult> {
     const options = { maxRetries: 0, signal: AbortSignal.any([signal, AbortSignal.timeout(LONGEST_DOWNLOAD_MS)]) };
     const { results_url: url } = await this.#api.retrieve(id, {}, options);
     if (!url) throw new Error('the batch has no results yet');
@@ -96,13 +90,13 @@ async function* linesOf({ body }: Response): AsyncGenerator<string> {
   if (unfinished.trim()) yield unfinished;
 }
 
-function toAnswer(result: ResultLine['result'], asked: { model: string; price?: Price }): Answer {
+function toAnswer(result: ResultLine['result'], asked: Asked): Answer {
   if (result.type === 'succeeded') return { kind: 'reply', reply: toReply(result.message, asked) };
   if (result.type !== 'errored') return { kind: 'continue' }; // cancelled or expired, and not billed
   return classifyFault({ type: result.error.error.type, error: result.error }, asked.model);
 }
 
-function toReply(message: Anthropic.Message, asked: { model: string; price?: Price }): ModelReply {
+function toReply(message: Anthropic.Message, asked: Asked): ModelReply {
   const { usage, costUsd } = measure((message.usage ?? {}) as ApiUsage, message.model, asked, BATCH_DISCOUNT);
   const isReported = allInputTokens(usage) > 0 && (usage.output_tokens > 0 || message.content.length === 0);
   return {

@@ -4,7 +4,7 @@ import { isServerTool } from '../agent/server-tool.ts';
 import type { Question } from '../loop/model.ts';
 import type { Block } from '../run/content.ts';
 import { mayHoldMedia, mayHoldServerResults } from '../run/journal-format.ts';
-import { dearestModel, type ModelFacts, pricedModel, type Rates } from './models.ts';
+import { dearestModel, type ModelFacts, pricedModel, ratesAt } from './models.ts';
 import { boundPdf, pdfDataOf } from './pdf.ts';
 import { promptBytes } from './request.ts';
 
@@ -46,10 +46,6 @@ export function boundCost(question: Question): Bound {
 /** What it costs to read so many tokens, if none of them is in the cache and all are written to it. */
 export function boundPass(tokens: number, facts: ModelFacts): number {
   return (Math.min(tokens, facts.contextWindow) * ratesAt(tokens, facts).cacheWrite5m * REGION_SURCHARGE) / 1e6;
-}
-
-function ratesAt(tokens: number, { price, longPrompt }: ModelFacts): Rates {
-  return longPrompt && tokens > longPrompt.above ? longPrompt.price : price;
 }
 
 export function mayUseServerTools({ prompt, noCalls }: Pick<Question, 'prompt' | 'noCalls'>): boolean {

@@ -2,6 +2,8 @@ import type { Question, ResponseHeaders } from '../loop/model.ts';
 
 /** Takes a request's bytes to the API, and brings back the bytes of its reply. */
 export interface Carrier {
+  /** For everything but replies. */
+  readonly client: AnthropicClient;
   send(body: Buffer, receiver: Receiver, question: Question): Sending;
   close?(): Promise<void>;
 }
@@ -29,6 +31,7 @@ export interface AnthropicClient {
 /** A user's own client may sign, rewrite or reroute each request, so each goes through it. */
 export function throughClient(client: AnthropicClient): Carrier {
   return {
+    client,
     send(body, receiver, { model, maxTokens }) {
       const controller = new AbortController();
       const params = { model, max_tokens: maxTokens, messages: [], stream: true };

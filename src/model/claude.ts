@@ -30,21 +30,13 @@ class OverBudget extends Error {}
 /** Claude over HTTP. The SDK supplies credentials, headers and errors; the body and the events are handled here. */
 export class Claude implements Model {
   readonly pdfCounter: PdfCounter;
-  readonly #client: AnthropicClient;
   readonly #carrier: Carrier;
   readonly #idleMs: number;
 
   constructor({ anthropic, apiKey, baseUrl, idleMs = 300_000 }: ClaudeOptions) {
     this.#idleMs = idleMs;
-    if (anthropic) {
-      this.#client = anthropic;
-      this.#carrier = throughClient(anthropic);
-    } else {
-      const direct = new Direct(apiKey, baseUrl);
-      this.#client = direct.client;
-      this.#carrier = direct;
-    }
-    this.pdfCounter = new PdfCounter(this.#client);
+    this.#carrier = anthropic ? throughClient(anthropic) : new Direct(apiKey, baseUrl);
+    this.pdfCounter = new PdfCounter(this.#carrier.client);
   }
 
   async ask(question: Question, signal: AbortSignal): Promise<Answer> {
@@ -72,7 +64,7 @@ export class Claude implements Model {
 
   /** Nothing, where the client's platform has no Message Batches. */
   get batches(): Batches | undefined {
-    const client = this.#client as Anthropic;
+    const client = this.#carrier.client as Anthropic;
     return client.messages.batches && !isBedrock(client) ? new Batches(client) : undefined;
   }
 

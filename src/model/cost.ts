@@ -1,6 +1,6 @@
 import type { Question } from '../loop/model.ts';
 import { addUsage, allInputTokens, NO_USAGE, type Usage } from '../run/run.ts';
-import { dearestModel, type ModelFacts, modelFacts, pricedModel } from './models.ts';
+import { dearestModel, type ModelFacts, modelFacts, pricedModel, ratesAt } from './models.ts';
 
 /** Usage as the API reports it. */
 export interface ApiUsage extends Partial<Record<keyof Usage, number | null>> {
@@ -12,13 +12,16 @@ export interface ApiUsage extends Partial<Record<keyof Usage, number | null>> {
   speed?: string | null;
 }
 
+/** The model that was asked, and the agent's own price for it. */
+export type Asked = Pick<Question, 'model' | 'price'>;
+
 export const USD_PER_SEARCH = 0.01;
 
 /** A reply's tokens and dollars, at the price of the model that answered, or else of the one that was asked. */
 export function measure(
   reported: ApiUsage,
   answered: string | undefined,
-  { model, price }: Pick<Question, 'model' | 'price'>,
+  { model, price }: Asked,
   discount = 1,
 ): { usage: Usage; costUsd: number | null } {
   const usage = passesOf(reported).reduce(addUsage, NO_USAGE);
@@ -43,11 +46,7 @@ function priceReply(reported: ApiUsage, facts: ModelFacts, discount: number): nu
 }
 
 /** What a live call would have cost, before the discount, with only the shared prefix `written` to the cache or `read`. */
-export function priceInBatch(
-  usage: Usage,
-  asked: Pick<Question, 'model' | 'price'>,
-  { written = 0, read = 0 },
-): number {
+export function priceInBatch(usage: Usage, asked: Asked, { written = 0, read = 0 }): number {
   const split = {
     input_tokens: Math.max(allInputTokens(usage) - written - read, 0),
     cache_creation_input_tokens: written,
@@ -56,9 +55,9 @@ export function priceInBatch(
   return measure({ ...usage, ...split }, undefined, asked).costUsd ?? 0;
 }
 
-function priceTokens(reported: ApiUsage, { price: usual, longPrompt }: ModelFacts): number {
+function priceTokens(reported: ApiUsage, facts: ModelFacts): number {
   const usage = addUsage(NO_USAGE, reported);
-  const price = longPrompt && allInputTokens(usage) > longPrompt.above ? longPrompt.price : usual;
+  const price = ratesAt(allInputTokens(usage), facts);
   const writtenForAnHour = reported.cache_creation?.ephemeral_1h_input_tokens ?? 0;
   const perMillion =
     usage.input_tokens * price.input +

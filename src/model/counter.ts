@@ -1,4 +1,3 @@
-import type { ModelFault } from '../loop/model.ts';
 import type { AnthropicClient } from './carrier.ts';
 import { classifyFault } from './faults.ts';
 import { countPages, pdfsIn } from './pdf.ts';
@@ -53,12 +52,9 @@ export class PdfCounter {
         ? { kind: 'counted', tokens: Math.ceil(tokens * MARGIN) }
         : UNCOUNTED;
     } catch (error) {
-      return afterFault(classifyFault(inApiTerms(error), model));
+      const fault = classifyFault(inApiTerms(error), model);
+      const passes = fault.kind === 'transient' || fault.kind === 'rate_limited';
+      return passes ? { kind: 'try_later', message: `A PDF could not be counted. ${fault.message}` } : UNCOUNTED;
     }
   }
-}
-
-function afterFault(fault: ModelFault): Count {
-  const passes = fault.kind === 'transient' || fault.kind === 'rate_limited';
-  return passes ? { kind: 'try_later', message: `A PDF could not be counted. ${fault.message}` } : UNCOUNTED;
 }

@@ -20,7 +20,6 @@ interface Target {
  * With a key, the address and headers never change, so the SDK is asked for them once. A test pins that they are its own.
  */
 export class Direct implements Carrier {
-  /** For everything but replies. */
   readonly client: Anthropic;
   readonly #dispatcher: Dispatcher;
   #target?: Promise<Target>;

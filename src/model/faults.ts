@@ -41,13 +41,8 @@ export function classifyFault(thrown: unknown, model: string): ModelFault {
     failure.name === 'CredentialsError' ||
     ACCOUNT_CODES.test(failure.error?.error?.details?.error_code ?? '') ||
     (status === 400 && ACCOUNT_MESSAGES.test(said));
-  if (account)
-    return {
-      kind: 'account_fault',
-      model,
-      ofModel: unknownModel || status === 403 || said.includes('data retention'),
-      message,
-    };
+  const ofModel = unknownModel || status === 403 || said.includes('data retention');
+  if (account) return { kind: 'account_fault', model, ofModel, message };
   if (status === 429) return { kind: 'rate_limited', model, forMs: statedWaitMs(failure.headers), message };
 
   const advice = failure.headers?.get('x-should-retry');

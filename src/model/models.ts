@@ -1,7 +1,7 @@
 import type { Price } from '../agent/agent.ts';
 
 /** US dollars per million tokens. */
-export interface Rates {
+interface Rates {
   input: number;
   output: number;
   cacheWrite5m: number;
@@ -65,6 +65,11 @@ export function pricedModel(model: string, own?: Price): ModelFacts | undefined 
   if (!own) return facts;
   const rates = price(own.input, own.output, own.cacheRead ?? own.input / 10);
   return { ...(facts ?? large(rates)), price: rates, longPrompt: undefined };
+}
+
+/** The rates of a request whose prompt has so many tokens. */
+export function ratesAt(tokens: number, { price, longPrompt }: ModelFacts): Rates {
+  return longPrompt && tokens > longPrompt.above ? longPrompt.price : price;
 }
 
 /** Stands in for a model whose price is not known: each rate is the highest of any model's. */

@@ -2,7 +2,8 @@ import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema
 import type { Prompt } from '../agent/agent.ts';
 import { stringify } from '../base/json.ts';
 import type { Question } from '../loop/model.ts';
-import { withLastBlockFields } from '../run/journal-format.ts';
+import { userMessage } from '../run/content.ts';
+import { encode, withLastBlockFields } from '../run/journal-format.ts';
 
 const CACHED = { cache_control: { type: 'ephemeral' } };
 // The API refuses a container that has expired, and without one it makes a new one.
@@ -58,4 +59,9 @@ export function promptBytes(prompt: Prompt): Buffer {
   bytes = Buffer.from(`,${fields.slice(1, -2)}`);
   serialised.set(prompt, bytes);
   return bytes;
+}
+
+/** The smallest real request. Counting tokens would be free, but may not notice that the credit has run out. */
+export function probeOf(model: string): Question {
+  return { model, prompt: { version: '', tools: [] }, messages: [encode(userMessage('.'))], maxTokens: 1 };
 }

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Claude } from '../../src/model/claude.ts';
 import { measure } from '../../src/model/cost.ts';
 import { Direct } from '../../src/model/direct.ts';
-import { probeOf } from '../../src/model/probe.ts';
+import { probeOf } from '../../src/model/request.ts';
 import { play } from '../loop/setup.ts';
 import { agentWith, fleetOf, spyTool } from '../support/fleet.ts';
 

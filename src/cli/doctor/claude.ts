@@ -1,7 +1,7 @@
 import type { Agent } from '../../agent/agent.ts';
 import type { Answer } from '../../loop/model.ts';
 import { Claude } from '../../model/claude.ts';
-import { probeOf } from '../../model/probe.ts';
+import { probeOf } from '../../model/request.ts';
 import { loadConfig } from '../config.ts';
 import { readSomeSettings, type SettingFlags } from '../settings.ts';
 import { type Finding, fault, ok, skipped, warning } from './finding.ts';

@@ -3,7 +3,7 @@ import type { Worker } from 'bullmq';
 import type { Agent } from '../../agent/agent.ts';
 import type { Logger } from '../../base/log.ts';
 import type { Model } from '../../loop/model.ts';
-import { probeOf } from '../../model/probe.ts';
+import { probeOf } from '../../model/request.ts';
 
 const LONGEST_PROBE_GAP_MS = 15_000;
 

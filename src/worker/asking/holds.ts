@@ -1,6 +1,6 @@
 import { duration } from '../../base/figures.ts';
 import type { Answer, Model } from '../../loop/model.ts';
-import { probeOf } from '../../model/probe.ts';
+import { probeOf } from '../../model/request.ts';
 import { holdModel } from '../../store/limits/holds.ts';
 import type { Store } from '../../store/store.ts';
 
