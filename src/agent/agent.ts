@@ -4,10 +4,9 @@ import { fingerprint, type Json, type JsonObject } from '../base/json.ts';
 import { durationSchema, nameSchema } from '../run/names.ts';
 import { ESCALATE } from './escalate.ts';
 import { findNamesakes } from './namesakes.ts';
-import { outputSchema } from './output.ts';
 import { READ_RESULT } from './read-result.ts';
 import { type Schedule, scheduleSchema } from './schedule.ts';
-import { hook, zodSchema } from './schema.ts';
+import { hook, outputSchema, zodSchema } from './schema.ts';
 import { fromServerTool, isServerTool, type ServerTool } from './server-tool.ts';
 import type { Awaitable, RunContext, Tool, ToolSpec } from './tool.ts';
 

@@ -12,7 +12,7 @@ import { findRedisProgram, plainEnv, type RedisProgram, type Say } from './progr
 import type { PrivateRedis } from './server.ts';
 import { firstLine, KEEPER_SOCKET, makeShortcut, tryConnect } from './sockets.ts';
 
-export interface LocalRedisOptions {
+interface LocalRedisOptions {
   /** Whether to make the store if the folder has none. A command that only reads does not. */
   create: boolean;
   say?: Say;

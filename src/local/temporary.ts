@@ -2,7 +2,7 @@ import { findRedisProgram, type Say } from './program.ts';
 import { type PrivateRedis, startServer } from './server.ts';
 import { makePrivateFolder } from './sockets.ts';
 
-export interface TemporaryRedisOptions {
+interface TemporaryRedisOptions {
   say?: Say;
   /** More arguments for the server, such as `['--maxmemory', '10mb']`. They override ours. */
   args?: string[];

@@ -62,7 +62,7 @@ export interface CallNote {
   repeat?: number;
   replayed?: true;
   reconciled?: true;
-  decisions?: StoredDecision[];
+  decisions?: (Omit<Decision, 'at'> & { at: number })[];
   doubt?: string;
   child?: string;
   /** All the text that the model may see, when it was shown less; `true` when that is the text of `result`. */
@@ -70,8 +70,6 @@ export interface CallNote {
   /** The tool asked that the next step wait this long. */
   sleepMs?: number;
 }
-
-export type StoredDecision = Omit<Decision, 'at'> & { at: number };
 
 /** What has been said about a call of the open step, apart from its outcome. */
 export interface Marks extends Pick<CallNote, 'decisions' | 'doubt' | 'child'> {

@@ -2,7 +2,7 @@ import { ESCALATE } from '../../agent/escalate.ts';
 import { isGuarded, type Tool } from '../../agent/tool.ts';
 import type { ToolUse } from '../../run/content.ts';
 import { type CallOutcome, withMarks } from '../../run/journal.ts';
-import type { CallError } from '../../run/run.ts';
+import type { Call, CallError } from '../../run/run.ts';
 import type { ClaimedStep, Next, StepRecord } from '../ports.ts';
 import { countMiss, owedTool, WRONG_FIRST_CALL } from '../reply/tool-choice.ts';
 import { awaitApprovals, checkApproval } from './approvals.ts';
@@ -15,7 +15,7 @@ import { watchForRepeats } from './repeat-policy.ts';
 import { type Answered, project } from './results.ts';
 import { runGuarded } from './writes.ts';
 
-export type CallsOutcome = { kind: 'answered'; answered: Answered[]; next: Next } | Halt;
+type CallsOutcome = { kind: 'answered'; answered: Answered[]; next: Next } | Halt;
 
 /** The calls of one reply. */
 interface Batch {
@@ -102,7 +102,7 @@ async function begin(batch: Batch, index: number, tool: Tool | undefined): Promi
 
 async function check({ uses, step, record, outcomes }: Batch, index: number): Promise<Admitted | CallResult> {
   const use = uses[index] as ToolUse;
-  const before = (): ReturnType<Outcomes['asCalls']> => outcomes.asCalls(uses.slice(0, index));
+  const before = (): Call[] => outcomes.asCalls(uses.slice(0, index));
   const owed = owedTool(step, before);
   if (owed && owed !== use.name && !step.open?.intents.has(use.id)) {
     return refuse(callError(WRONG_FIRST_CALL, `This call was not run. Call the tool ${owed} first.`), { use, step });

@@ -51,7 +51,7 @@ interface Loop {
   stage: number;
 }
 
-export interface RepeatWatch {
+interface RepeatWatch {
   /** The answer to every call of a step that is not to run. */
   refusal?: CallError;
   /** Remembers the step, and marks its calls if it is a repeat. */

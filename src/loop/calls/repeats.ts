@@ -6,8 +6,8 @@
 
 import { fingerprint } from '../../base/json.ts';
 import { type Content, type ToolUse, textsOf } from '../../run/content.ts';
-import type { CallOutcome } from '../../run/journal.ts';
 import { withoutNoise } from './noise.ts';
+import type { Answered } from './results.ts';
 
 const LONGEST_CYCLE = 5;
 const PERIODS = Array.from({ length: LONGEST_CYCLE }, (_, index) => index + 1);
@@ -31,7 +31,7 @@ export function foreseeRepeats(calls: ToolUse[], signatures: string[]): Repeat[]
 }
 
 /** After they have run. */
-export function findRepeat(answered: { use: ToolUse; outcome: CallOutcome }[], signatures: string[]): Repeat {
+export function findRepeat(answered: Answered[], signatures: string[]): Repeat {
   const calls = answered.map(({ use }) => hashCall(use));
   const seen = answered.map(({ outcome: { error, shown = '' } }) => (error ? error.code + error.message : shown));
   const hashSeen = (contents: Content[]): string =>

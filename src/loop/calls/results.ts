@@ -52,13 +52,10 @@ function wholeOf(content: Content, result: Json): CallNote['whole'] {
 function cutToStore(result: Json): Json {
   const text = typeof result === 'string' ? result : JSON.stringify(result);
   const bytes = Buffer.byteLength(text);
-  if (bytes <= LIMITS.storedResultBytes) return result;
-  const start = Buffer.from(text.slice(0, LIMITS.storedResultBytes)).toString(
-    'utf8',
-    0,
-    LIMITS.storedResultBytes - 100,
-  );
-  return `${start}\n[Cut: the result had ${formatBytes(bytes)}, and ${formatBytes(LIMITS.storedResultBytes)} is kept.]`;
+  const most = LIMITS.storedResultBytes;
+  if (bytes <= most) return result;
+  const start = Buffer.from(text.slice(0, most)).toString('utf8', 0, most - 100);
+  return `${start}\n[Cut: the result had ${formatBytes(bytes)}, and ${formatBytes(most)} is kept.]`;
 }
 
 /** One result for each call, in call order, in one message, and the notes that go with it. */

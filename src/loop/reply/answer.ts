@@ -29,11 +29,8 @@ export async function judgeAnswer(blocks: Block[], step: ClaimedStep): Promise<E
 
   const judgement = result.value;
   if ('output' in judgement) {
-    return {
-      kind: 'keep',
-      content,
-      next: { kind: 'end', status: 'completed', reason: 'end_turn', output: toJson(judgement.output) },
-    };
+    const output = toJson(judgement.output);
+    return { kind: 'keep', content, next: { kind: 'end', status: 'completed', reason: 'end_turn', output } };
   }
   if ('invalid' in judgement) {
     // The API does not enforce bounds or refinements, so the model has to be told of them.

@@ -27,11 +27,9 @@ async function checkAndPrepare(
 ): Promise<StepOutcome | undefined> {
   for (const tool of agent.tools) {
     const { error } = (await tool.context?.safeParseAsync(context)) ?? {};
-    if (error)
-      return refuse(
-        'invalid_context',
-        `The context does not fit the tool ${tool.name}: ${describeIssues(error).message}.`,
-      );
+    if (!error) continue;
+    const message = `The context does not fit the tool ${tool.name}: ${describeIssues(error).message}.`;
+    return refuse('invalid_context', message);
   }
   if (!agent.input && !agent.prepare) return undefined;
 

@@ -31,7 +31,8 @@ export function readStopReason(reply: ModelReply, step: ClaimedStep): Verdict {
         ? { kind: 'answer', content: reply.content }
         : askForAnswer(step);
     case 'pause_turn': {
-      const content = withoutCalls(reply.content);
+      // A paused turn is not over, so its calls do not run, and one that stayed unanswered would spoil the next request.
+      const content = sendable(reply.content.filter((block) => !isToolUse(block)));
       return content.length > 0 ? { kind: 'keep', content, next: { kind: 'continue' } } : askForAnswer(step);
     }
     case 'max_tokens': {
@@ -98,11 +99,6 @@ export function forgetDropped(counts: DropCounts): void {
 
 function end(ending: Ending): Dropped {
   return { kind: 'drop', cause: ending.reason, next: { kind: 'end', ...ending } };
-}
-
-// A paused turn is not over, so its calls do not run, and one that stayed unanswered would spoil the next request.
-function withoutCalls(content: Block[]): Block[] {
-  return sendable(content.filter((block) => !isToolUse(block)));
 }
 
 /** Leaves out what the API sends but refuses to be sent: blank text, and thinking at the very end. */

@@ -80,16 +80,13 @@ function freshStart(summary: string, { agent, transcript }: ClaimedStep, window:
     .filter((call) => !call.error && !call.replayed && (call.childId || writes.has(call.tool)))
     .map(({ callId, tool, input }) => `- ${tool} ${shorten(JSON.stringify(input), 300)} (call ${callId})`);
   const room = (window / 10) * BYTES_A_TOKEN;
+  const said = transcript.followUps.map(
+    (sent) => `- ${shorten(plainText(JSON.parse(String(sent)).content), room / 2)}`,
+  );
   const parts = [
     `Your summary of your work so far:\n\n${summary}`,
     list('These calls have been made, and must not be made again:', finished, room),
-    list(
-      'The user has also said:',
-      transcript.followUps.map(
-        (message) => `- ${shorten(plainText(JSON.parse(message.toString()).content), room / 2)}`,
-      ),
-      room,
-    ),
+    list('The user has also said:', said, room),
     'Carry on from here.',
   ];
   return userMessage(parts.filter(Boolean).join('\n\n'));
@@ -97,10 +94,9 @@ function freshStart(summary: string, { agent, transcript }: ClaimedStep, window:
 
 /** The latest lines that fit. */
 function list(heading: string, lines: string[], room: number): string {
+  if (lines.length === 0) return '';
   let first = lines.length;
   for (let left = room; first > 0 && left >= (lines[first - 1] as string).length; first -= 1)
     left -= (lines[first - 1] as string).length;
-  return lines.length === 0
-    ? ''
-    : [heading, ...(first > 0 ? [`- (${first} earlier ones)`] : []), ...lines.slice(first)].join('\n');
+  return [heading, ...(first > 0 ? [`- (${first} earlier ones)`] : []), ...lines.slice(first)].join('\n');
 }

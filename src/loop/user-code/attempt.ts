@@ -1,6 +1,19 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { ToolUse } from '../../run/content.ts';
 import type { ClaimedStep } from '../ports.ts';
-import { type Origin, origins } from './origins.ts';
+
+/** An origin holds only names, because any promise or timer that the code leaves behind keeps it in memory. */
+interface Origin {
+  namespace: string;
+  run: string;
+  agent: string;
+  tool?: string;
+  call?: string;
+  hook?: string;
+}
+
+/** Knows whose code set a promise or a callback going. Like the promises themselves, this belongs to the process. */
+export const origins = new AsyncLocalStorage<Origin | undefined>();
 
 export type Settled<Value> = { kind: 'returned'; value: Value } | { kind: 'threw'; thrown: unknown };
 

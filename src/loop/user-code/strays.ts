@@ -4,7 +4,7 @@
  */
 import { type Logger, redact } from '../../base/log.ts';
 import { detailOf } from '../calls/call-errors.ts';
-import { origins } from './origins.ts';
+import { origins } from './attempt.ts';
 
 const STRAYS: Record<string | symbol, string | undefined> = {
   unhandledRejection: 'a promise that was rejected',
