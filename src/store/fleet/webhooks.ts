@@ -4,8 +4,8 @@ import { z } from 'zod';
 import { count, flag, maybeText, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import { readText, unlessDeleted } from '../redis/large-texts.ts';
+import { previewOfWebhook } from '../runs/previews.ts';
 import { toRun } from '../runs/reading.ts';
-import { previewOf } from '../runs/rejected-goals.ts';
 import type { Store } from '../store.ts';
 
 export interface Delivery {
@@ -18,10 +18,9 @@ export interface Delivery {
   ageMs: number;
 }
 
-const leased = record({
-  ...{ id: z.string(), attempt: count, ageMs: count, body: maybeText },
-  ...{ type: maybeText, sequence: count, run: z.string().default(''), row: z.string().default('') },
-});
+/** What a run's webhook is made from, where it has no `body` yet. */
+const event = { type: maybeText, sequence: count, run: z.string().default(''), row: z.string().default('') };
+const leased = record({ id: z.string(), attempt: count, ageMs: count, body: maybeText, ...event });
 const lease = script('webhooks/lease', {
   args: { most: 'number', leaseMs: 'number' },
   reply: record({ leased: z.array(leased), nextInMs: z.number().optional() }),
@@ -69,5 +68,5 @@ async function toDelivery(
 }
 
 export function deadLetterWebhook(store: Store, delivery: Delivery, message: string): Promise<void> {
-  return giveUp(store, { ...delivery, message, preview: previewOf(delivery.body) });
+  return giveUp(store, { ...delivery, message, preview: previewOfWebhook(delivery.body) });
 }

@@ -4,7 +4,7 @@
  */
 import { z } from 'zod';
 import { table } from '../lua/call.ts';
-import { count, flag, named } from '../lua/replies.ts';
+import { count, flag, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import { type Claim, FENCED, under } from '../runs/fence.ts';
 import type { Store } from '../store.ts';
@@ -49,10 +49,8 @@ export function capsToInherit(caps: Cap[]): string {
 }
 
 export function inheritedCaps(stored = '[]'): Cap[] {
-  return (JSON.parse(stored) as { scope: string; byDefault?: boolean }[]).map(({ scope, byDefault }) => ({
-    key: scope,
-    byDefault,
-  }));
+  const caps: { scope: string; byDefault?: boolean }[] = JSON.parse(stored);
+  return caps.map(({ scope, byDefault }) => ({ key: scope, byDefault }));
 }
 
 export interface Wanted {
@@ -77,15 +75,14 @@ export type Reserved =
 
 const reserveCall = script('limits/reserve', {
   args: { ...FENCED, id: 'text', call: table<object>(), caps: table<object[]>() },
-  reply: named(z.object({ kind: z.enum(['reserved', 'in_use', 'spent']), tokens: count, passes: count, index: count })),
+  reply: record({ kind: z.enum(['reserved', 'in_use', 'spent']), tokens: count, passes: count, index: count }),
 });
 
 export async function reserve(store: Store, claim: Claim, wanted: Wanted): Promise<Reserved> {
-  const { id, tokens, leastTokens, leastIsUsual } = wanted;
-  const call = {
-    ...{ tokens, leastTokens, leastIsUsual, input: toNano(wanted.inputUsd), perToken: wanted.usdPerToken * 1e9 },
-    ...{ passes: toNano(wanted.passes?.budgetUsd ?? 0), leastPasses: toNano(wanted.passes?.leastUsd ?? 0) },
-  };
+  const { id, tokens, leastTokens, leastIsUsual, passes } = wanted;
+  const prices = { input: toNano(wanted.inputUsd), perToken: wanted.usdPerToken * 1e9 };
+  const serverTools = { passes: toNano(passes?.budgetUsd ?? 0), leastPasses: toNano(passes?.leastUsd ?? 0) };
+  const call = { tokens, leastTokens, leastIsUsual, ...prices, ...serverTools };
   const caps = wanted.caps.map((cap) => ({
     ...booksOf(cap),
     ...(cap.limitUsd === Infinity ? { unlimited: true } : { limit: cap.limitUsd && toNano(cap.limitUsd) }),

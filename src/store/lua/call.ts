@@ -7,7 +7,8 @@ export type Argument = string | number | Buffer;
 
 /** What a caller gives for each kind of argument. One that is left out, empty or false is `nil` in Lua. */
 interface Kinds {
-  text: string | Buffer;
+  text: string;
+  bytes: Buffer;
   'text?': string | undefined;
   number: number;
   'number?': number | undefined;
@@ -71,7 +72,7 @@ export class Fenced extends Error {
 }
 
 const FLAGS = { read: ' flags=no-writes', write: '', always: ' flags=allow-oom' };
-const IN_LUA: Record<string, string> = { 'number?': 'number', fields: 'list', larges: 'list' };
+const IN_LUA: Record<string, string> = { bytes: 'text', 'number?': 'number', fields: 'list', larges: 'list' };
 
 export function bareScript<const Args extends Declared = Record<never, never>, Reply = void>(
   name: string,

@@ -57,7 +57,7 @@ export function isReference(text: Text): boolean {
   return text.length <= SHARED_LIMITS.referenceChars && /^@[\da-f-]+\/\d+$/i.test(text.toString());
 }
 
-const PIECE = { reference: 'text', index: 'number', piece: 'text', lifeMs: 'number' } as const;
+const PIECE = { reference: 'text', index: 'number', piece: 'bytes', lifeMs: 'number' } as const;
 const addWithRoom = bareScript('texts/add-piece', { args: PIECE, access: 'write', scratch: true });
 const addAlways = bareScript('texts/add-piece', { args: PIECE, scratch: true });
 const discard = bareScript('texts/discard', { args: { reference: 'text' }, scratch: true });

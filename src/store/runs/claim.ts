@@ -7,10 +7,11 @@ import type { Counts } from '../../loop/ports.ts';
 import type { OpenStep } from '../../run/journal.ts';
 import { NO_TOTALS, type Totals } from '../../run/run.ts';
 import { type Cap, inheritedCaps } from '../limits/caps.ts';
-import { table } from '../lua/call.ts';
+import { table, type Values } from '../lua/call.ts';
 import { count, flag, hash, jsonOf, maybeText, named } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import { RedisFull } from '../redis/faults.ts';
+import type { FieldsFor } from '../run-fields.ts';
 import type { Store } from '../store.ts';
 import type { Claim, Frozen } from './fence.ts';
 import { resolveOpenStep } from './open-step.ts';
@@ -42,68 +43,63 @@ export interface Claimed {
   batched?: { maxTokens: number; answer?: Answer };
 }
 
-export type ClaimResult =
+type ClaimResult =
   | Claimed
   /** `stale`: the run names another job, or none. `lost`: another worker has this job now. `full`: Redis has no room. */
   | { kind: 'stale' | 'lost' | 'full' }
   /** `held`: all the agent's steps must wait, since it is paused or its model is held. `early`: only this one must. */
   | { kind: 'held' | 'early'; forMs: number };
 
-export interface ClaimRequest {
-  runId: string;
-  claimId: string;
-  jobId: string;
-  token: string;
+const REQUEST = {
+  runId: 'text',
+  claimId: 'text',
+  jobId: 'text',
+  token: 'text',
   /** The agent's model, for a run that has not frozen one. */
-  model: string;
-  /** The backlogs whose rows this worker takes. */
-  backlogs: 'all' | readonly string[];
+  model: 'text',
   /** Set while this worker has a suspect: another is put off by this long. */
-  suspectDelayMs?: number;
-}
+  suspectDelayMs: 'number?',
+} as const;
+
+/** `backlogs` are those whose rows this worker takes. */
+type ClaimRequest = Values<typeof REQUEST> & { backlogs: 'all' | readonly string[] };
+
+const runFields = {
+  uid: z.string(),
+  context: jsonOf<JsonObject>(),
+  limits: jsonOf<Claimed['limits']>().optional(),
+  redrivenUsd: jsonOf<number>().optional(),
+  traceparent: maybeText,
+  crashes: count,
+  lost: count,
+  signals: count,
+  tip: maybeText,
+  totals: jsonOf<Totals>().optional(),
+  counts: jsonOf<Counts>().optional(),
+  frozen: jsonOf<Omit<Frozen, 'model'>>().optional(),
+  model: maybeText,
+  rootUid: maybeText,
+  caps: maybeText,
+  namesakes: jsonOf<Namesakes>().optional(),
+  children: maybeText,
+  backlog: maybeText,
+  request: maybeText,
+  asked: count,
+  answer: maybeText,
+} satisfies Record<keyof FieldsFor<'claimed'>, z.ZodType>;
+const journalState = { length: count, step: hash.optional() };
+const backlogTerms = { inBatch: flag, choice: jsonOf<{ model?: string; effort?: Effort }>().optional() };
 
 const claim = script('runs/claim', {
   // No step begins on a full Redis, which it would fill further.
   access: 'write',
   gathered: true,
-  args: {
-    runId: 'text',
-    claimId: 'text',
-    jobId: 'text',
-    token: 'text',
-    model: 'text',
-    backlogs: table<Record<string, true> | undefined>(),
-    suspectDelayMs: 'number?',
-  },
+  args: { ...REQUEST, backlogs: table<Record<string, true> | undefined>() },
   reply: named(
     z.discriminatedUnion('kind', [
       z.object({ kind: z.enum(['stale', 'lost']) }),
       z.object({ kind: z.enum(['held', 'early']), forMs: z.number() }),
-      z.object({
-        ...{
-          kind: z.literal('claimed'),
-          uid: z.string(),
-          wasIdle: flag,
-          inBatch: flag,
-          length: count,
-          step: hash.optional(),
-        },
-        ...{ signals: count, crashes: count, lost: count, asked: count, redrivenUsd: jsonOf<number>().optional() },
-        ...{ model: maybeText, tip: maybeText, traceparent: maybeText, rootUid: maybeText, backlog: maybeText },
-        ...{
-          children: maybeText,
-          request: maybeText,
-          answer: maybeText,
-          caps: maybeText,
-          context: jsonOf<JsonObject>(),
-        },
-        limits: jsonOf<Claimed['limits']>().optional(),
-        totals: jsonOf<Totals>().optional(),
-        counts: jsonOf<Counts>().optional(),
-        frozen: jsonOf<Omit<Frozen, 'model'>>().optional(),
-        namesakes: jsonOf<Namesakes>().optional(),
-        choice: jsonOf<{ model?: string; effort?: Effort }>().optional(),
-      }),
+      z.object({ kind: z.literal('claimed'), wasIdle: flag, ...runFields, ...journalState, ...backlogTerms }),
     ]),
   ),
 });

@@ -7,7 +7,7 @@ import { PIECE_BYTES } from '../redis/large-texts.ts';
 import type { Store } from '../store.ts';
 import { EARLY, type Predecessor, Turns } from './turns.ts';
 
-export interface NewRun {
+interface NewRun {
   id: string;
   agent: string;
   /** JSON. */
@@ -41,15 +41,13 @@ const create = script('runs/create', {
   access: 'write',
   gathered: true,
   args: {
-    ...{
-      id: 'text',
-      uid: 'text',
-      agent: 'text',
-      fingerprint: 'text',
-      context: 'text',
-      fields: 'fields',
-      goalEntry: 'large',
-    },
+    id: 'text',
+    uid: 'text',
+    agent: 'text',
+    fingerprint: 'text',
+    context: 'text',
+    fields: 'fields',
+    goalEntry: 'large',
     start: table<(Start & { message: string }) | undefined>(),
     after: table<Predecessor | undefined>(),
     row: table<Membership | undefined>(),

@@ -4,9 +4,8 @@ import { count, flag, maybeText, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import { isReference, readText } from '../redis/large-texts.ts';
 import type { Store } from '../store.ts';
-import { previewOfGoal } from './previews.ts';
+import { parsePayload, previewOfGoal } from './previews.ts';
 import { timeOfStamp } from './reading.ts';
-import { parsePayload } from './rejected-goals.ts';
 
 export interface DeadLetterFilter {
   agent?: string;
@@ -30,8 +29,14 @@ export interface DeadLetterGroup {
 const LISTED_PAYLOAD_BYTES = 16 * 1024;
 
 const stored = record({
-  ...{ id: z.string(), kind: z.enum(['run', 'goal', 'webhook']).default('run'), agent: z.string(), reason: z.string() },
-  ...{ message: z.string(), stamp: count, preview: maybeText, payload: maybeText },
+  id: z.string(),
+  kind: z.enum(['run', 'goal', 'webhook']).default('run'),
+  agent: z.string(),
+  reason: z.string(),
+  message: z.string(),
+  stamp: count,
+  preview: maybeText,
+  payload: maybeText,
 });
 const readRange = script('dead-letters/range', {
   access: 'read',
@@ -47,11 +52,10 @@ const group = script('dead-letters/group', { access: 'read', reply: z.array(z.tu
 
 export const removeDeadLetter = script('dead-letters/remove', { args: { id: 'text' }, reply: flag });
 
-async function range(store: Store, filter: DeadLetterFilter, ...bounds: (string | number)[]): Promise<Stamped[]> {
+async function range(store: Store, filter: DeadLetterFilter, ...span: (string | number)[]): Promise<Stamped[]> {
   const index = `${filter.agent ?? '*'}|${filter.reason ?? '*'}`;
-  return (await readRange(store, { index, payloadBytes: LISTED_PAYLOAD_BYTES, bounds: [...bounds, 'WITHSCORES'] })).map(
-    toLetter,
-  );
+  const bounds = [...span, 'WITHSCORES'];
+  return (await readRange(store, { index, payloadBytes: LISTED_PAYLOAD_BYTES, bounds })).map(toDeadLetter);
 }
 
 export function newestDeadLetters(
@@ -81,21 +85,22 @@ export async function findDeadLetter(
   { withPayload = false } = {},
 ): Promise<Stamped | undefined> {
   const found = await find(store, { id, withPayload });
-  if (!found?.payload) return found && toLetter(found);
-  return { ...toLetter({ ...found, payload: undefined }), payload: parsePayload(await readText(store, found.payload)) };
+  if (!found?.payload) return found && toDeadLetter(found);
+  const payload = parsePayload(await readText(store, found.payload));
+  return { ...toDeadLetter({ ...found, payload: undefined }), payload };
 }
 
 /** Largest first. */
 export async function groupDeadLetters(store: Store): Promise<DeadLetterGroup[]> {
   const groups = (await group(store)).map(([count, first, last]) => {
-    const { stamp: _stamp, ...sample } = toLetter(last);
+    const { stamp: _stamp, ...sample } = toDeadLetter(last);
     const { agent, reason, failedAt: lastSeen } = sample;
     return { agent, reason, count, firstSeen: timeOfStamp(first), lastSeen, sample };
   });
   return groups.sort((a, b) => b.count - a.count || Date.parse(b.lastSeen) - Date.parse(a.lastSeen));
 }
 
-function toLetter({ stamp, preview, payload, ...fields }: z.output<typeof stored>): Stamped {
+function toDeadLetter({ stamp, preview, payload, ...fields }: z.output<typeof stored>): Stamped {
   const letter: Stamped = { ...fields, failedAt: timeOfStamp(stamp), stamp };
   // Format 1 stored previews of goals that show unknown fields, so what is stored is never shown as it is.
   if (preview !== undefined) letter.preview = fields.kind === 'goal' ? previewOfGoal(preview) : preview;

@@ -51,7 +51,9 @@ export function decideCall(
 ): Promise<z.output<typeof decided>> {
   const { kind } = decision;
   return decide(store, {
-    ...{ runId, callId, decision },
+    runId,
+    callId,
+    decision,
     question: kind === 'approved' || kind === 'denied' ? 'approval' : 'outcome_unknown',
     // Two decisions are the same if this is: who made them, and why, does not matter.
     verdict: kind === 'happened' ? `${kind} ${fingerprint(result)}` : kind,

@@ -1,10 +1,11 @@
-import { type Json, type JsonObject, parseJson } from '../../base/json.ts';
+import { type Json, type JsonObject, nestsTooDeep, parseJson } from '../../base/json.ts';
 import { hasMoreValuesThan } from '../../base/json-text.ts';
-import { MOST_PARSED_VALUES } from '../../base/limits.ts';
+import { LIMITS, MOST_PARSED_VALUES } from '../../base/limits.ts';
 
 const SHOWN_FIELDS = ['agent', 'id', 'group', 'maxUsd', 'timeoutMs', 'delayMs', 'runAt'];
 const MOST_FIELD_CHARS = 256;
 const MOST_GOAL_CHARS = 800;
+const MOST_WEBHOOK_CHARS = 1000;
 
 export const NO_PREVIEW = 'There is no preview of this data.';
 
@@ -23,6 +24,31 @@ export function previewOfGoal(payload: string): string {
   }
   if (given.goal !== undefined) shown.goal = shortGoal(given.goal);
   return JSON.stringify(shown);
+}
+
+/** The JSON in `text`, or else the text itself, as also when it has too many values or levels to be written out again. */
+export function parsePayload(text: string): Json {
+  if (hasMoreValuesThan(MOST_PARSED_VALUES, text)) return text;
+  try {
+    const value = parseJson(text) as Json;
+    return nestsTooDeep(value, 2 * LIMITS.nesting) ? text : value;
+  } catch {
+    return text;
+  }
+}
+
+/** A webhook's body in short, with no `context` at any depth. In text, nothing shows where one ends, so the rest goes too. */
+export function previewOfWebhook(text: string): string {
+  const upToContext = (words: string): string => words.slice(0, MOST_WEBHOOK_CHARS + 1).replace(/context.*/is, '…');
+  const payload = parsePayload(text);
+  const preview =
+    typeof payload === 'string'
+      ? upToContext(payload)
+      : JSON.stringify(payload, (name, value) => {
+          if (/context/i.test(name)) return undefined;
+          return typeof value === 'string' && /context\\*["']?\s*[:=]/i.test(value) ? upToContext(value) : value;
+        });
+  return (preview.length > MOST_WEBHOOK_CHARS ? `${preview.slice(0, MOST_WEBHOOK_CHARS)}…` : preview).toWellFormed();
 }
 
 function parseObject(text: string): JsonObject | undefined {

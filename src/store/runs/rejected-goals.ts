@@ -1,8 +1,6 @@
 /** Goals that could not become runs. With no record to point to, each keeps its payload in its dead letter. */
 
-import { type Json, nestsTooDeep, parseJson } from '../../base/json.ts';
-import { hasMoreValuesThan } from '../../base/json-text.ts';
-import { LIMITS, MOST_PARSED_VALUES } from '../../base/limits.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { script } from '../lua/script.ts';
 import { readText } from '../redis/large-texts.ts';
 import type { Store } from '../store.ts';
@@ -50,31 +48,4 @@ export async function readRejectedGoal(
 ): Promise<{ runId: string; payload: string } | undefined> {
   const [runId, payload] = await store.send((redis) => redis.hmget(store.key(`letter:${id}`), 'as', 'payload'));
   return runId ? { runId, payload: await readText(store, payload ?? '') } : undefined;
-}
-
-/** The JSON in `text`, or else the text itself, as also when it has too many values or levels to be written out again. */
-export function parsePayload(text: string): Json {
-  if (hasMoreValuesThan(MOST_PARSED_VALUES, text)) return text;
-  try {
-    const value = parseJson(text) as Json;
-    return nestsTooDeep(value, 2 * LIMITS.nesting) ? text : value;
-  } catch {
-    return text;
-  }
-}
-
-const PREVIEW_CHARS = 1000;
-
-/** A webhook's body in short, with no `context` at any depth. In text, nothing shows where one ends, so the rest goes too. */
-export function previewOf(text: string): string {
-  const upToContext = (words: string): string => words.slice(0, PREVIEW_CHARS + 1).replace(/context.*/is, '…');
-  const payload = parsePayload(text);
-  const preview =
-    typeof payload === 'string'
-      ? upToContext(payload)
-      : JSON.stringify(payload, (name, value) => {
-          if (/context/i.test(name)) return undefined;
-          return typeof value === 'string' && /context\\*["']?\s*[:=]/i.test(value) ? upToContext(value) : value;
-        });
-  return (preview.length > PREVIEW_CHARS ? `${preview.slice(0, PREVIEW_CHARS)}…` : preview).toWellFormed();
 }
