@@ -2,7 +2,7 @@
  * Every key and channel, all under `{namespace}:`, so that they share a slot with BullMQ's queues. Most are followed by
  * `:` and an id, which is given here in angle brackets. Lua spells one as `key('run', id)`. The names are stored data.
  */
-export type KeyName =
+type KeyName =
   // A run, by its <id>.
   | 'run' // hash: its record, with the fields of `run-fields.ts`
   | 'journal' // list: the goal, the transcript and notes on it, append-only. Also a channel, for when it grows

@@ -12,6 +12,7 @@ import { isWrongNode, openRedis, type Role } from './redis/connection.ts';
 import { CONFIRM_MS, confirmSchema, Durability } from './redis/durability.ts';
 import { faultOf, redisFault, refusalOf } from './redis/faults.ts';
 import { Gatherer } from './redis/gatherer.ts';
+import type { Link } from './redis/link.ts';
 import { Outage } from './redis/outage.ts';
 import { checkRedis } from './redis/requirements.ts';
 
@@ -27,14 +28,13 @@ const QUIT_MS = 2000;
 const RECONNECT_MS = 2000;
 
 /** One namespace of one Redis: its connection, its scripts and its queues. */
-export class Store {
+export class Store implements Link {
   readonly redis: Redis;
   readonly namespace: string;
   readonly redisUrl: string;
   readonly logger: Logger;
   readonly outage: Outage = new Outage(this);
   readonly durability?: Durability;
-  /** Goes up each time that the connection is lost. The next one may lead to another server. */
   connection = 0;
   readonly #role: Role;
   #reconnecting?: Promise<void>;
@@ -64,7 +64,7 @@ export class Store {
     redis.on('close', () => {
       this.connection += 1;
     });
-    if (confirms) this.durability = new Durability(this, this.outage);
+    if (confirms) this.durability = new Durability(this);
   }
 
   readonly key = (name: Key): string => `{${this.namespace}}:${name}`;
@@ -129,17 +129,14 @@ export class Store {
     try {
       return await commands(this.redis);
     } catch (error) {
-      if (isWrongNode(error as Error)) {
-        const done = (): void => {
-          this.#reconnecting = undefined;
-        };
-        this.#reconnecting ??= once(this.redis, 'ready', { signal: AbortSignal.timeout(RECONNECT_MS) }).then(
-          done,
-          done,
-        );
-      }
+      if (isWrongNode(error as Error)) this.#reconnecting ??= this.#untilReconnected();
       throw error;
     }
+  }
+
+  async #untilReconnected(): Promise<void> {
+    await once(this.redis, 'ready', { signal: AbortSignal.timeout(RECONNECT_MS) }).catch(() => {});
+    this.#reconnecting = undefined;
   }
 
   readonly #unlessFull = (error: Error): never => {

@@ -6,8 +6,7 @@ import { costOf, type Settlement } from '../limits/caps.ts';
 import { table } from '../lua/call.ts';
 import { flag } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
-import { PIECE_BYTES, resolveEach } from '../redis/large-texts.ts';
-import { readInPages } from '../redis/read-in-pages.ts';
+import { PIECE_BYTES, readFields } from '../redis/large-texts.ts';
 import { type Claim, FENCED, type Frozen, frozenFields, under } from '../runs/fence.ts';
 import type { Store } from '../store.ts';
 
@@ -23,7 +22,7 @@ export interface OpenBatch {
   bytes: number;
 }
 
-export interface PooledRequest {
+interface PooledRequest {
   id: string;
   body: Buffer;
   maxTokens: number;
@@ -35,12 +34,14 @@ const gather = script('batches/gather', {
   args: { name: 'text', id: 'text', count: 'number', bytes: 'number' },
   reply: flag,
 });
-const advance = script('batches/advance', {
-  args: { name: 'text', operation: 'operation', from: table<OpenBatch>(), to: table<Partial<OpenBatch>>() },
-  reply: flag,
-});
 const deliverSome = script('batches/deliver', {
   args: { name: 'text', deliveries: table<object[]>(), answers: 'list' },
+});
+
+/** False if someone else has moved the batch on, so that two stewards never both create it. */
+export const advanceBatch = script('batches/advance', {
+  args: { name: 'text', operation: 'operation', from: table<OpenBatch>(), to: table<Partial<OpenBatch>>() },
+  reply: flag,
 });
 
 /** Only once the batch is recorded as its owner's: from then on, no search finds it. */
@@ -63,17 +64,6 @@ export async function openBatches(store: Store, name: string): Promise<OpenBatch
   return stored.map((json): OpenBatch => JSON.parse(json)).sort((a, b) => a.at - b.at);
 }
 
-/** False if someone else has moved the batch on, so that two stewards never both create it. */
-export async function advanceBatch(
-  store: Store,
-  name: string,
-  batch: OpenBatch,
-  to: OpenBatch['state'],
-  found: Pick<OpenBatch, 'apiId' | 'guessed'> = {},
-): Promise<boolean> {
-  return advance(store, { name, from: batch, to: { state: to, ...found } });
-}
-
 export async function isKnownBatch(store: Store, apiId: string): Promise<boolean> {
   return (await store.send((redis) => redis.zscore(store.key('batch-ids'), apiId))) !== null;
 }
@@ -89,9 +79,7 @@ export async function* membersOf(store: Store, { id, count }: OpenBatch): AsyncG
 
 /** As bytes, which take no room on the heap. A body that is gone is empty. */
 export async function readBodies(store: Store, name: string, ids: string[]): Promise<[id: string, body: Buffer][]> {
-  const read = (start: number, end: number): Promise<(Buffer | null)[]> =>
-    store.send((redis) => redis.hmgetBuffer(store.key(`requests:${name}`), ...ids.slice(start, end)));
-  const bodies = await resolveEach(store, await readInPages(0, ids.length, read, (body) => body?.length));
+  const bodies = await readFields(store, `requests:${name}`, ids);
   return ids.map((id, index) => [id, bodies[index] ?? Buffer.alloc(0)]);
 }
 

@@ -4,7 +4,7 @@ import { stringify } from '../../base/json.ts';
 import { type Row, rowRunId } from '../../run/backlog.ts';
 import { count, flag } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
-import { readTexts, Uploads } from '../redis/large-texts.ts';
+import { readFields, Uploads } from '../redis/large-texts.ts';
 import type { Store } from '../store.ts';
 import type { BacklogRecord } from './record.ts';
 
@@ -23,8 +23,8 @@ export async function readRows(
   { name, columns }: BacklogRecord,
   ids: string[],
 ): Promise<(Row | undefined)[]> {
-  return (await readTexts(store, `rows:${name}`, ids)).map((json) => {
-    const cells = json === null ? undefined : JSON.parse(json);
+  return (await readFields(store, `rows:${name}`, ids)).map((json) => {
+    const cells = json === null ? undefined : JSON.parse(json.toString());
     return Array.isArray(cells) ? Object.fromEntries(cells.map((cell, index) => [columns[index], cell])) : cells;
   });
 }

@@ -5,12 +5,9 @@ import { count, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import type { Store } from '../store.ts';
 
-export interface QueueReading {
-  agent: string;
-  /** Steps that are due, and wait for a worker. */
-  depth: number;
-  oldestWaitMs: number;
-}
+/** `depth` counts the steps that are due, and wait for a worker. */
+const queueReading = record({ agent: z.string(), depth: count, oldestWaitMs: count });
+export type QueueReading = z.output<typeof queueReading>;
 
 export const JOBS_A_CHECK = 500;
 const LOCKED_TRIES = 40;
@@ -30,7 +27,7 @@ export const nudgeQueues = script('bullmq/nudge', { args: { agents: 'list' }, re
 export const readQueues = script('bullmq/measure-queues', {
   access: 'read',
   args: { agents: 'list' },
-  reply: z.array(record({ agent: z.string(), depth: count, oldestWaitMs: count })),
+  reply: z.array(queueReading),
 });
 
 /** The job that ended a run stays locked for a moment longer. */

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import type { Status } from '../../run/run.ts';
 import { count, hash, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
-import type { Store } from '../store.ts';
 
 export interface Hold {
   model: string;
@@ -11,25 +10,18 @@ export interface Hold {
   cause: string;
 }
 
-export interface Census {
-  counts: { agent: string; status: Status; reason: string; count: number }[];
-  paused: Map<string, boolean>;
-  holds: Hold[];
-}
+const runCounts = hash.transform((counts) =>
+  Object.entries(counts).flatMap(([list, count]) => {
+    const [agent, status, reason] = list.split('|') as [string, Status, string];
+    return agent === '*' ? [] : { agent, status, reason, count: Number(count) };
+  }),
+);
+const paused = hash.transform((flags) => new Map(Object.entries(flags).map(([agent, flag]) => [agent, flag === '1'])));
+const hold = z
+  .tuple([z.string(), count, z.string().catch('')])
+  .transform(([model, until, cause]): Hold => ({ model, until: new Date(until).toISOString(), cause }));
 
-const census = script('fleet/census', {
+export const takeCensus = script('fleet/census', {
   access: 'read',
-  reply: record({ counts: hash, paused: hash, holds: z.array(z.tuple([z.string(), count, z.string().catch('')])) }),
+  reply: record({ counts: runCounts, paused, holds: z.array(hold) }),
 });
-
-export async function takeCensus(store: Store): Promise<Census> {
-  const { counts, paused, holds } = await census(store);
-  return {
-    counts: Object.entries(counts).flatMap(([list, count]) => {
-      const [agent, status, reason] = list.split('|') as [string, Status, string];
-      return agent === '*' ? [] : { agent, status, reason, count: Number(count) };
-    }),
-    paused: new Map(Object.entries(paused).map(([agent, flag]) => [agent, flag === '1'])),
-    holds: holds.map(([model, until, cause]) => ({ model, until: new Date(until).toISOString(), cause })),
-  };
-}

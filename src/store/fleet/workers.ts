@@ -1,7 +1,7 @@
-/** Which workers are alive, what they serve, and the prompts that they have. */
+/** Which workers are alive, what they serve, the prompts that they have, and which of them does each chore. */
 import { z } from 'zod';
 import type { Prompt } from '../../agent/agent.ts';
-import { jsonOf } from '../lua/replies.ts';
+import { flag, jsonOf } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import type { Store } from '../store.ts';
 
@@ -36,6 +36,12 @@ const live = script('fleet/live-workers', { access: 'read', reply: workers });
 const beat = script('fleet/beat', {
   args: { id: 'text', info: 'text', ttlMs: 'number', versions: 'list', prompts: 'list' },
   reply: workers.optional(),
+});
+
+/** Takes or renews the right to do a chore, so that one worker does it at a time. With no `forMs`, lets it go. */
+export const holdLease = script('fleet/lease', {
+  args: { chore: 'text', workerId: 'text', forMs: 'number?' },
+  reply: flag,
 });
 
 /** Deletes one prompt that no worker has had for `retentionMs`. If a kept run may use it, it gets as long again. */

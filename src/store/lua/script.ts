@@ -9,13 +9,5 @@ export function script<const Args extends Declared = Record<never, never>, Reply
   name: string,
   declaration: Declaration<Args, Reply> = {},
 ): Script<Args, Reply> {
-  const call = bareScript(name, declaration);
-  const large = Object.entries(declaration.args ?? {}).filter(([, kind]) => kind === 'large' || kind === 'larges');
-  return large.length === 0
-    ? call
-    : withLargeTexts(
-        call,
-        large.map(([arg]) => arg),
-        declaration,
-      );
+  return withLargeTexts(bareScript(name, declaration), declaration);
 }

@@ -9,7 +9,6 @@ export type Role = 'client' | 'worker';
 
 const CONNECT_MS = 4000;
 const COMMAND_MS = 5000;
-const _COMMANDS_A_WRITE = 16;
 
 const BY_ROLE: Record<Role, RedisOptions> = {
   client: { enableOfflineQueue: false, commandTimeout: COMMAND_MS, maxRetriesPerRequest: 1 },

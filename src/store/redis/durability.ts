@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { describeRedis } from './address.ts';
 import { RedisFault, redisFault } from './faults.ts';
 import type { Link } from './link.ts';
-import type { Outage } from './outage.ts';
 import { ReplicaWatch } from './replica-watch.ts';
 import { SharedWait, WAIT_MS } from './shared-wait.ts';
 
@@ -25,15 +24,13 @@ const MOVED = 'dropped the connection before a write was confirmed, so a fail-ov
 export class Durability {
   readonly watch: ReplicaWatch;
   readonly #link: Link;
-  readonly #outage: Outage;
   readonly #replica: SharedWait;
   readonly #disk: SharedWait;
   #holdUp?: { message: string; at: number };
 
-  constructor(link: Link, outage: Outage) {
-    this.#outage = outage;
+  constructor(link: Link) {
     this.#link = link;
-    this.watch = new ReplicaWatch(link, outage);
+    this.watch = new ReplicaWatch(link);
     this.#replica = new SharedWait(link, async (redis) => (await redis.wait(1, WAIT_MS)) > 0);
     this.#disk = new SharedWait(link, async (redis) => {
       const [synced] = (await redis.call('WAITAOF', 1, 0, WAIT_MS)) as number[];
@@ -97,7 +94,7 @@ export class Durability {
 
   #heldUpBy(fault: RedisFault): RedisFault {
     this.#holdUp = { message: fault.message, at: Date.now() };
-    this.#outage.warn(fault.message);
+    this.#link.outage.warn(fault.message);
     return fault;
   }
 }

@@ -4,7 +4,7 @@
  */
 import { StepherdError } from '../../base/errors.ts';
 import type { Key } from '../keys.ts';
-import { bareScript, type Runner, type Script, type Traits } from '../lua/call.ts';
+import { bareScript, type Declaration, type Declared, type Runner, type Script, type Traits } from '../lua/call.ts';
 import { SHARED_LIMITS } from '../lua/link.ts';
 import type { Store } from '../store.ts';
 import { LostOnTheWay } from './faults.ts';
@@ -17,11 +17,12 @@ const UNKEPT_MS = 600_000;
 const MOST_UPLOADS = 3;
 
 /** Sends references in place of the `large` arguments, where together they would be more than a piece. */
-export function withLargeTexts<Args, Reply>(
+export function withLargeTexts<Args extends Declared, Reply>(
   call: Script<Args, Reply>,
-  large: string[],
-  { access }: Traits,
+  { args, access }: Declaration<Args, Reply>,
 ): Script<Args, Reply> {
+  const large = Object.keys(args ?? {}).filter((arg) => args?.[arg] === 'large' || args?.[arg] === 'larges');
+  if (large.length === 0) return call;
   const send = call as unknown as (runner: Runner, values: object) => Promise<Reply>;
   return async (runner, ...[given]) => {
     const values = given as Record<string, Text | Text[] | undefined>;
@@ -107,10 +108,10 @@ export async function readJson<Value>(store: Store, stored: string): Promise<Val
 }
 
 /** Fields of a hash, each of which may be large or a reference. */
-export async function readTexts(store: Store, hash: Key, fields: string[]): Promise<(string | null)[]> {
-  const read = (start: number, end: number): Promise<(string | null)[]> =>
-    store.send((redis) => redis.hmget(store.key(hash), ...fields.slice(start, end)));
-  return resolveEach(store, await readInPages(0, fields.length, read, (text) => text?.length));
+export async function readFields(store: Store, hash: Key, fields: string[]): Promise<(Buffer | null)[]> {
+  const read = (start: number, end: number): Promise<(Buffer | null)[]> =>
+    store.send((redis) => redis.hmgetBuffer(store.key(hash), ...fields.slice(start, end)));
+  return resolveEach(store, await readInPages(0, fields.length, read, (bytes) => bytes?.length));
 }
 
 /** Replaces each reference with its text, in place. */

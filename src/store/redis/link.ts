@@ -9,6 +9,7 @@ export interface Link {
   readonly redisUrl: string;
   readonly namespace: string;
   readonly logger: Logger;
+  readonly outage: { warn(message: string): void };
   readonly isOpen: boolean;
   /** Goes up each time that the connection is lost. The next one may lead to another server. */
   readonly connection: number;

@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { bareScript } from '../lua/call.ts';
 import { directly, type Link } from './link.ts';
-import type { Outage } from './outage.ts';
 import { parseInfo } from './server-info.ts';
 
 /** What the store's connection has learnt of its server. */
-export interface Primary {
+interface Primary {
   /** Differs between servers, and after a restart. */
   runId: string;
   /** A replica is online, or was until a moment ago. */
@@ -27,13 +26,11 @@ export class ReplicaWatch {
   /** Once true, a new connection may lead to another server, which lacks some writes. */
   hasExpectedReplica = false;
   readonly #link: Link;
-  readonly #outage: Outage;
   #primary?: Promise<Primary>;
   #askedAt = 0;
   #expectsReplica = false;
 
-  constructor(link: Link, outage: Outage) {
-    this.#outage = outage;
+  constructor(link: Link) {
     this.#link = link;
     link.redis.on('close', () => {
       this.#primary = undefined;
@@ -65,10 +62,9 @@ export class ReplicaWatch {
       redis.info('server', 'persistence', 'replication'),
       redis.get(key('replica')),
     ]);
-    const state = await this.#note(info.includes('state=online'), noted);
-    const expectsReplica = state !== 'gone';
+    const expectsReplica = (await this.#note(info.includes('state=online'), noted)) !== 'gone';
     if (this.#expectsReplica && !expectsReplica)
-      this.#outage.warn('Redis has lost its replica, so work now goes on without one: bring it back.');
+      this.#link.outage.warn('Redis has lost its replica, so work now goes on without one: bring it back.');
     this.#expectsReplica = expectsReplica;
     this.hasExpectedReplica ||= expectsReplica;
     return { runId: parseInfo(info).run_id ?? '', expectsReplica, canWaitForDisk: canWaitForDisk(info) };

@@ -23,10 +23,8 @@ export async function followShard(seed: Redis, options: RedisOptions, key: strin
   async function lookUp(): Promise<void> {
     for (const node of [given, ...nodes].sort(() => Math.random() - 0.5)) {
       const redis = new Redis({ ...options, ...node, retryStrategy: null, commandTimeout: LOOKUP_MS });
-      const found = await readSlots(
-        redis.on('error', () => {}),
-        slot,
-      ).catch(() => undefined);
+      redis.on('error', () => {});
+      const found = await readSlots(redis, slot).catch(() => undefined);
       redis.disconnect();
       if (!found) continue;
       ({ primary, nodes } = found);

@@ -5,8 +5,6 @@ import { parseInfo } from './server-info.ts';
 /** With `appendfsync everysec`, a write can be two seconds from the disk. */
 export const WAIT_MS = 2500;
 
-export type Confirmation = 'confirmed' | 'late' | 'moved';
-
 interface Round {
   runId?: string;
   confirmed: boolean;
@@ -26,7 +24,7 @@ export class SharedWait {
   }
 
   /** Waits for all that the server with this run id has taken so far. */
-  async join(runId: string): Promise<Confirmation> {
+  async join(runId: string): Promise<'confirmed' | 'late' | 'moved'> {
     if (!this.#next) {
       this.#next = this.#last.then(() => {
         this.#next = undefined;

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Json, stringify } from '../../base/json.ts';
 import type { Aliases, DoneWrite, Write, WriteState } from '../../loop/ports.ts';
 import type { CallOutcome } from '../../run/journal.ts';
-import { table } from '../lua/call.ts';
+import { table, type Values } from '../lua/call.ts';
 import { flag, jsonOf, maybeText, named, record } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
 import { readJson, unlessDeleted } from '../redis/large-texts.ts';
@@ -12,6 +12,7 @@ import { type Claim, FENCED, under } from '../runs/fence.ts';
 import type { Store } from '../store.ts';
 
 const CALL = { ...FENCED, callId: 'text', key: 'text' } as const;
+const callOf = (claim: Claim, write: Write): Write & Values<typeof FENCED> => ({ ...write, ...under(claim) });
 const aliases = table<Aliases | undefined>();
 const done = z.object({
   kind: z.literal('done'),
@@ -42,7 +43,7 @@ const end = script('writes/end', {
 
 export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
   const input = stringify(write.input);
-  const state = await begin(store, { ...write, ...under(claim), input });
+  const state = await begin(store, { ...callOf(claim, write), input });
   if (state.kind === 'done') return { ...state, outcome: await readOutcome(store, state.outcome) };
   if (state.kind !== 'go') return state;
 
@@ -57,7 +58,7 @@ export async function beginWrite(store: Store, claim: Claim, write: Write): Prom
 }
 
 export async function findWrite(store: Store, claim: Claim, write: Write): Promise<DoneWrite | undefined> {
-  const state = await find(store, { ...write, ...under(claim) });
+  const state = await find(store, callOf(claim, write));
   return state && { ...state, outcome: await readOutcome(store, state.outcome) };
 }
 
@@ -70,19 +71,12 @@ export async function endWrite(
   late = false,
 ): Promise<Saved & { stands: CallOutcome }> {
   const texts = { input: stringify(write.input), outcome: stringify(outcome) };
-  const ended = await end(store, {
-    ...write,
-    ...under(claim),
-    ...texts,
-    uid: claim.uid,
-    happened: !outcome.error,
-    late,
-  });
+  const ended = await end(store, { ...callOf(claim, write), ...texts, uid: claim.uid, happened: !outcome.error, late });
   return { cancelled: ended?.cancelled ?? false, stands: (await readOutcome(store, ended?.earlier)) ?? outcome };
 }
 
 export function forgetWrite(store: Store, claim: Claim, write: Write): Promise<void> {
-  return forget(store, { ...write, ...under(claim) });
+  return forget(store, callOf(claim, write));
 }
 
 async function readOutcome(store: Store, stored: string | undefined): Promise<CallOutcome | undefined> {

@@ -1,6 +1,6 @@
 import type { Agent } from '../../agent/agent.ts';
 import type { Answer } from '../../loop/model.ts';
-import type { Batches, BatchResult } from '../../model/batches.ts';
+import type { Batches } from '../../model/batches.ts';
 import { mayUseServerTools } from '../../model/bound.ts';
 import { classifyFault } from '../../model/faults.ts';
 import {
@@ -18,7 +18,7 @@ import {
   readBodies,
 } from '../../store/backlogs/batches.ts';
 import { type BacklogRecord, noteFindings } from '../../store/backlogs/record.ts';
-import { backlogCap } from '../../store/limits/caps.ts';
+import { backlogCap, type Settlement } from '../../store/limits/caps.ts';
 import type { Store } from '../../store/store.ts';
 import { addRemark, noteHoldUp } from './remarks.ts';
 
@@ -117,17 +117,18 @@ export class Batcher {
       const message = "This worker's client has no Message Batches. Resume the backlog in live mode, and redrive it.";
       return this.#answerAll(backlog, batch, { kind: 'rejected', reason: 'request_rejected', message }, FREE);
     }
+    const { name } = backlog;
     const requests: [string, Buffer][] = [];
-    for await (const ids of membersOf(store, batch)) requests.push(...(await readBodies(store, backlog.name, ids)));
+    for await (const ids of membersOf(store, batch)) requests.push(...(await readBodies(store, name, ids)));
     // A worker died while it was handing these back.
     if (requests.some(([, body]) => body.length === 0)) return this.#answerAll(backlog, batch, ASK_AGAIN, FREE);
     const { connection } = store;
-    if (signal.aborted || !(await advanceBatch(store, backlog.name, batch, 'creating'))) return;
+    if (signal.aborted || !(await advanceBatch(store, { name, from: batch, to: { state: 'creating' } }))) return;
 
     const creating: OpenBatch = { ...batch, state: 'creating' };
     // After a fail-over that lost this record, the batch would be created and paid for again.
     await store.replicated(connection).catch(async (error) => {
-      await advanceBatch(store, backlog.name, creating, 'gathering');
+      await advanceBatch(store, { name, from: creating, to: { state: 'gathering' } });
       throw error;
     });
     let apiId: string;
@@ -143,7 +144,7 @@ export class Batcher {
     const fault = classifyFault(error, agent.model);
     if (fault.kind === 'transient') throw error; // it may have been created, so it stays `creating`
     if (fault.kind !== 'rejected') {
-      await advanceBatch(this.#ports.store, backlog.name, batch, 'gathering');
+      await advanceBatch(this.#ports.store, { name: backlog.name, from: batch, to: { state: 'gathering' } });
       throw error;
     }
     const tooLarge = (error as { status?: number }).status === 413 && batch.count > 1;
@@ -153,7 +154,7 @@ export class Batcher {
 
   async #record(backlog: BacklogRecord, batch: OpenBatch, found: Pick<OpenBatch, 'apiId' | 'guessed'>): Promise<void> {
     const { store } = this.#ports;
-    if (!(await advanceBatch(store, backlog.name, batch, 'sent', found))) return;
+    if (!(await advanceBatch(store, { name: backlog.name, from: batch, to: { state: 'sent', ...found } }))) return;
     // The polls start afresh, however long the create was held up.
     (this.#visits.get(batch.id) as Visits).gapMs = FIRST_POLL_MS;
     if (!found.guessed) await knowBatch(store, { apiId: found.apiId as string });
@@ -174,7 +175,7 @@ export class Batcher {
     visits.missingSince ??= Date.now();
     if (Date.now() - visits.missingSince < settleMs) return;
     visits.missingSince = undefined;
-    await advanceBatch(store, backlog.name, batch, 'gathering');
+    await advanceBatch(store, { name: backlog.name, from: batch, to: { state: 'gathering' } });
   }
 
   async #poll(backlog: BacklogRecord, batch: OpenBatch, agent: Agent, visits: Visits): Promise<void> {
@@ -182,8 +183,7 @@ export class Batcher {
     if (!api) return;
     const apiId = batch.apiId as string;
     try {
-      if (await api.hasEnded(apiId, signal))
-        return await this.#collect(backlog, batch, agent, api.results(apiId, agent, signal));
+      if (await api.hasEnded(apiId, signal)) return await this.#collect(backlog, batch, agent, api);
     } catch (error) {
       if ((error as { status?: number }).status !== 404) throw error;
       return this.#lose(backlog, batch, 'the API no longer has it');
@@ -195,19 +195,14 @@ export class Batcher {
     visits.cancelled = true;
   }
 
-  async #collect(
-    backlog: BacklogRecord,
-    batch: OpenBatch,
-    agent: Agent,
-    results: AsyncIterable<BatchResult>,
-  ): Promise<void> {
-    const { store } = this.#ports;
+  async #collect(backlog: BacklogRecord, batch: OpenBatch, agent: Agent, api: Batches): Promise<void> {
+    const { store, signal } = this.#ports;
     const unanswered = new Set<string>();
     for await (const ids of membersOf(store, batch)) for (const id of ids) unanswered.add(id);
     const deliveries: Delivery[] = [];
     let lines = 0;
     let heldChars = 0;
-    for await (const { request, answer, chars } of results) {
+    for await (const { request, answer, chars } of api.results(batch.apiId as string, agent, signal)) {
       lines += 1;
       heldChars += chars;
       if (unanswered.delete(request))
@@ -231,21 +226,13 @@ export class Batcher {
     await this.#answerAll(backlog, batch, ASK_AGAIN);
   }
 
-  async #answerAll(
-    backlog: BacklogRecord,
-    batch: OpenBatch,
-    answer: Answer,
-    settlement?: Delivery['settlement'],
-  ): Promise<void> {
+  async #answerAll({ name }: BacklogRecord, batch: OpenBatch, answer: Answer, settlement?: Settlement): Promise<void> {
     const { store } = this.#ports;
     for await (const ids of membersOf(store, batch)) {
-      await deliver(
-        store,
-        backlog.name,
-        ids.map((request) => ({ request, answer, settlement })),
-      );
+      const deliveries = ids.map((request) => ({ request, answer, settlement }));
+      await deliver(store, name, deliveries);
     }
-    await closeBatch(store, backlog.name, batch);
+    await closeBatch(store, name, batch);
   }
 }
 
@@ -253,7 +240,7 @@ export function nextGapMs(gapMs: number, unwanted: boolean): number {
   return Math.min(gapMs * 1.5, unwanted ? LONGEST_POLL_IF_UNWANTED_MS : LONGEST_POLL_MS);
 }
 
-function settlementOf(answer: Answer, { name }: BacklogRecord, { tools }: Agent): Delivery['settlement'] {
+function settlementOf(answer: Answer, { name }: BacklogRecord, { tools }: Agent): Settlement | undefined {
   if (answer.kind !== 'reply') return FREE;
   const { costUsd, usage, stopReason } = answer.reply;
   if (costUsd === null) return undefined;

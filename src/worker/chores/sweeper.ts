@@ -1,6 +1,5 @@
 import { JOBS_A_CHECK, restoreJobs } from '../../store/bullmq/steps-queues.ts';
-import { holdLease } from '../../store/fleet/leases.ts';
-import { expirePrompt } from '../../store/fleet/workers.ts';
+import { expirePrompt, holdLease } from '../../store/fleet/workers.ts';
 import { unpark } from '../../store/limits/caps.ts';
 import { adoptGroupLimits, balanceGroups } from '../../store/limits/groups.ts';
 import { endCancelled } from '../../store/runs/decisions.ts';
