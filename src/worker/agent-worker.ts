@@ -31,10 +31,8 @@ export class AgentWorker {
         if (this.#closing) controller.abort();
         this.#running.set(controller, job.id);
         try {
-          return await processJob(
-            { job, token: token as string, agent, controller, hold: this.#hold, closing },
-            shared,
-          );
+          const taken = { job, token: token as string, agent, controller, hold: this.#hold, closing };
+          return await processJob(taken, shared);
         } finally {
           this.#running.delete(controller);
         }

@@ -1,4 +1,5 @@
 import type { Claude } from '../model/claude.ts';
+import type { Notices } from '../store/redis/notices.ts';
 import type { Store } from '../store/store.ts';
 import type { Holds } from './asking/holds.ts';
 import type { Pacer } from './asking/pacing.ts';
@@ -14,6 +15,7 @@ export interface Shared {
   readonly id: string;
   readonly settings: WorkerSettings;
   readonly store: Store;
+  readonly notices: Notices;
   readonly model: Claude;
   readonly holds: Holds;
   readonly memory: Memory;

@@ -43,6 +43,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     id,
     settings,
     store,
+    notices,
     model: claude,
     holds: new Holds(store, settings.retryMs),
     memory: new Memory(store),
@@ -70,7 +71,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     isWaiting = false;
     // The prompts must be stored before any run can freeze one.
     await heartbeat.start();
-    await chores.start(shared, agents, notices, claude.batches);
+    await chores.start(shared, agents);
     settings.logger.info({ worker: id, agents: settings.agents.map(({ name }) => name) }, 'Worker started');
   };
 

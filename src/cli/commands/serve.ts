@@ -1,7 +1,7 @@
 import type { Logger } from '../../base/log.ts';
 import { ROLES, startServer } from '../../server/index.ts';
 import { Store } from '../../store/store.ts';
-import { startIntake } from '../../worker/chores/intake.ts';
+import { Intake } from '../../worker/chores/intake.ts';
 import { keepWebhooksEnabled } from '../../worker/chores/webhooks.ts';
 import { withFleet } from '../fleet.ts';
 import { makeLogger } from '../log.ts';
@@ -38,7 +38,7 @@ export async function serve(flags: SettingFlags): Promise<void> {
 async function takeGoals(redisUrl: string, settings: Settings, logger: Logger): Promise<() => Promise<void>> {
   const store = await Store.open({ redisUrl, namespace: settings.namespace, logger }, 'worker');
   const webhooks = settings.webhookUrl ? await keepWebhooksEnabled(store) : undefined;
-  const intake = startIntake(store, settings.lockMs);
+  const intake = new Intake(store, settings.lockMs);
   return async () => {
     webhooks?.stop();
     await intake.close();

@@ -1,16 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Worker } from 'bullmq';
 import type { Agent } from '../../agent/agent.ts';
-import type { Logger } from '../../base/log.ts';
-import type { Model } from '../../loop/model.ts';
 import { probeOf } from '../../model/request.ts';
+import type { Shared } from '../shared.ts';
 
 const LONGEST_PROBE_GAP_MS = 15_000;
-
-interface Ports {
-  model: Model;
-  settings: { logger: Logger };
-}
 
 /**
  * Stops taking an agent's steps while its account cannot call the model, and probes until it can. It holds this
@@ -20,24 +14,22 @@ export class AccountHold {
   cause?: string;
   readonly #agent: Agent;
   readonly #worker: Pick<Worker, 'pause' | 'resume'>;
-  readonly #ports: Ports;
+  readonly #shared: Shared;
   readonly #onChange: () => void;
   readonly #stopped = new AbortController();
 
-  constructor(agent: Agent, worker: Pick<Worker, 'pause' | 'resume'>, ports: Ports, onChange: () => void) {
+  constructor(agent: Agent, worker: Pick<Worker, 'pause' | 'resume'>, shared: Shared, onChange: () => void) {
     this.#agent = agent;
     this.#worker = worker;
-    this.#ports = ports;
+    this.#shared = shared;
     this.#onChange = onChange;
   }
 
   async begin(model: string, message: string): Promise<void> {
     if (this.cause) return;
     this.cause = `The Claude API refuses this worker's requests for ${model}: ${message}`;
-    this.#ports.settings.logger.error(
-      { agent: this.#agent.name },
-      `${this.cause} Its runs wait until that is put right.`,
-    );
+    const { logger } = this.#shared.settings;
+    logger.error({ agent: this.#agent.name }, `${this.cause} Its runs wait until that is put right.`);
     this.#onChange();
     await this.#worker.pause(true);
     void this.#probe(model);
@@ -52,12 +44,12 @@ export class AccountHold {
     const question = probeOf(model);
     for (let gapMs = 500; ; gapMs = Math.min(gapMs * 2, LONGEST_PROBE_GAP_MS)) {
       await sleep(gapMs, undefined, { signal }).catch(() => {});
-      const answer = await this.#ports.model.ask(question, signal);
+      const answer = await this.#shared.model.ask(question, signal);
       if (signal.aborted) return;
       if (answer.kind !== 'account_fault') break;
     }
     this.cause = undefined;
-    this.#ports.settings.logger.info({ agent: this.#agent.name }, 'The Claude API accepts requests again');
+    this.#shared.settings.logger.info({ agent: this.#agent.name }, 'The Claude API accepts requests again');
     this.#onChange();
     await this.#worker.resume();
   }

@@ -48,11 +48,9 @@ export class Batching {
   /** The request takes the id of its reservation, which the batch's result then settles. */
   async pool(reservationId: string, question: Question): Promise<Answer> {
     const { prompt, model, effort, maxTokens } = question;
-    const request = { id: reservationId, body: requestBody(question, { inBatch: true }), maxTokens };
-    await poolRequest(this.#store, this.#claimed.claim, {
-      ...request,
-      frozen: { version: prompt.version, model, effort },
-    });
+    const body = requestBody(question, { inBatch: true });
+    const frozen = { version: prompt.version, model, effort };
+    await poolRequest(this.#store, this.#claimed.claim, { id: reservationId, body, maxTokens, frozen });
     this.#call = { maxTokens };
     return IN_BATCH;
   }

@@ -48,14 +48,8 @@ export function withCaps(
       const { inputUsd, usdPerOutputToken: usdPerToken } = inBatch ? atBatchPrice(bound) : bound;
       const id = randomBytes(12).toString('base64url');
       const length = sizeReply(question, size, counts, { isRow: backlog !== undefined });
-      const reserved = await reserve(store, claim, {
-        id,
-        caps,
-        inputUsd,
-        usdPerToken,
-        passes: question.passes,
-        ...length,
-      });
+      const wanted = { id, caps, inputUsd, usdPerToken, passes: question.passes, ...length };
+      const reserved = await reserve(store, claim, wanted);
       if (reserved.kind === 'in_use') return waitForCalls(inBatch ? 5000 : 300);
       if (reserved.kind === 'spent') return waitForMoney(reserved.cap, question);
       // A reservation that a fail-over lost would let its money be spent twice.

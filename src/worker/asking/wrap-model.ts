@@ -7,7 +7,7 @@ import { isCapped, withCaps } from './caps.ts';
 import { withPdfsCounted } from './counting.ts';
 import { type RunLimit, withRunLimit } from './run-limit.ts';
 
-export interface Asker {
+interface Asker {
   claimed: Claimed;
   agent: Agent;
   limit: RunLimit;

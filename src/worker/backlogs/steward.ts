@@ -1,22 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../../agent/agent.ts';
-import type { Batches } from '../../model/batches.ts';
 import { type BacklogRecord, backlogsWithWork, readBacklog, restIfIdle } from '../../store/backlogs/record.ts';
 import { holdLease, slotsByAgent } from '../../store/fleet/workers.ts';
-import type { Notices } from '../../store/redis/notices.ts';
-import type { Store } from '../../store/store.ts';
 import { type Chore, every } from '../chores/every.ts';
-import type { WorkerSettings } from '../options.ts';
+import type { Shared } from '../shared.ts';
 import { Batcher } from './batcher.ts';
 import { mindDeadline } from './deadline.ts';
 import { feed } from './feeder.ts';
-
-interface Ports {
-  id: string;
-  store: Store;
-  settings: WorkerSettings;
-  batches?: Batches;
-}
 
 const QUICKEST_MS = 20;
 const SLOWEST_MS = 500;
@@ -26,22 +16,22 @@ const SLOWEST_MS = 500;
  * lease only saves effort: two stewards of one backlog would do no harm.
  */
 export class Stewards {
-  readonly #ports: Ports;
+  readonly #shared: Shared;
   readonly #managing = new Map<string, Promise<void>>();
   readonly #stopped = new AbortController();
   readonly #chore: Chore;
   readonly #leaseMs: number;
 
-  constructor(ports: Ports, notices: Notices) {
-    this.#ports = ports;
-    this.#leaseMs = Math.min(ports.settings.lockMs, 6000);
-    this.#chore = every(this.#leaseMs / 3, ports.settings.logger, () => this.#look());
-    notices.listen('tended', () => void this.#look().catch(() => {}));
+  constructor(shared: Shared) {
+    this.#shared = shared;
+    this.#leaseMs = Math.min(shared.settings.lockMs, 6000);
+    this.#chore = every(this.#leaseMs / 3, shared.settings.logger, () => this.#look());
+    shared.notices.listen('tended', () => void this.#look().catch(() => {}));
   }
 
   /** Takes up any backlog that has no steward, and renews the leases of those that it has. */
   async #look(): Promise<void> {
-    const { store, settings } = this.#ports;
+    const { store, settings } = this.#shared;
     for (const name of await backlogsWithWork(store)) {
       if (settings.backlogs !== 'all' && !settings.backlogs.includes(name)) continue;
       const backlog = await readBacklog(store, name);
@@ -60,9 +50,9 @@ export class Stewards {
   }
 
   async #manage(name: string, agent: Agent): Promise<void> {
-    const { store, settings, batches } = this.#ports;
+    const { store, settings, model } = this.#shared;
     const { signal } = this.#stopped;
-    const batcher = new Batcher({ store, api: batches, signal, settleMs: 2 * settings.lockMs });
+    const batcher = new Batcher({ store, api: model.batches, signal, settleMs: 2 * settings.lockMs });
     let fleet = { slots: 0, at: 0 };
     try {
       for (let gapMs = 0, before = ''; !signal.aborted; await sleep(gapMs, undefined, { signal }).catch(() => {})) {
@@ -90,7 +80,7 @@ export class Stewards {
 
   /** Takes or renews a backlog's lease. With no time, gives it up. */
   #lease(name: string, forMs?: number): Promise<boolean> {
-    return holdLease(this.#ports.store, { chore: `steward:${name}`, workerId: this.#ports.id, forMs });
+    return holdLease(this.#shared.store, { chore: `steward:${name}`, workerId: this.#shared.id, forMs });
   }
 }
 

@@ -51,13 +51,8 @@ export class Heartbeat {
       agents: this.#describe(),
       dailyUsd: settings.dailyUsd,
     };
-    const live = await announceWorker(
-      store,
-      info,
-      settings.lockMs,
-      settings.agents.map(({ prompt }) => prompt),
-    );
-    const dailyUsd = lowestDailyUsd(live);
+    const prompts = settings.agents.map(({ prompt }) => prompt);
+    const dailyUsd = lowestDailyUsd(await announceWorker(store, info, settings.lockMs, prompts));
     // Also at the first beat, since the cap may have been raised while no worker was up.
     const changed = dailyUsd !== this.#shared.dailyUsd || !this.#chore;
     this.#shared.dailyUsd = dailyUsd;

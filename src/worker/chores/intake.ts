@@ -24,10 +24,6 @@ const RETRY_MS = 1000;
 const CLOSE_MS = 2000;
 
 /** Turns each job of the goals queue into a run or a dead letter. The store must be a worker's, which waits for Redis. */
-export function startIntake(store: Store, lockMs = 15_000): Intake {
-  return new Intake(store, lockMs);
-}
-
 export class Intake {
   readonly #store: Store;
   readonly #worker: GoalsWorker;
@@ -36,7 +32,7 @@ export class Intake {
   /** The goals in hand. It never rejects. */
   #batch?: Promise<unknown>;
 
-  constructor(store: Store, lockMs: number) {
+  constructor(store: Store, lockMs = 15_000) {
     this.#store = store;
     this.#lease = { intake: crypto.randomUUID(), forMs: Math.min(lockMs, LEASE_MS), forSuspectMs: lockMs };
     this.#worker = new GoalsWorker(store);
