@@ -57,14 +57,10 @@ export async function leaseWebhooks(
   return { deliveries: deliveries.filter((delivery) => delivery !== undefined), nextInMs };
 }
 
-async function toDelivery(
-  store: Store,
-  { body, type, sequence, run, row, ...lease }: z.output<typeof leased>,
-): Promise<Delivery> {
-  const text = body
-    ? await readText(store, body)
-    : JSON.stringify({ type, sequence, run: await toRun(store, run, row) });
-  return { ...lease, body: text };
+async function toDelivery(store: Store, webhook: z.output<typeof leased>): Promise<Delivery> {
+  const { body, type, sequence, run, row, ...lease } = webhook;
+  if (body) return { ...lease, body: await readText(store, body) };
+  return { ...lease, body: JSON.stringify({ type, sequence, run: await toRun(store, run, row) }) };
 }
 
 export function deadLetterWebhook(store: Store, delivery: Delivery, message: string): Promise<void> {

@@ -10,7 +10,8 @@ import type { Store } from '../store.ts';
 
 const ON_A_RUN = { runId: 'text', operation: 'operation' } as const;
 const decided = z.enum(['decided', 'no_run', 'not_waiting', 'conflict', 'other_attempt']);
-const refusedMessage = z.enum(['child', 'deleting', 'conflict']).optional();
+const refusal = z.enum(['child', 'deleting', 'conflict']).optional();
+type Refusal = z.output<typeof refusal>;
 
 const decide = script('runs/decide', {
   args: {
@@ -28,7 +29,7 @@ const cancel = script('runs/cancel', { args: { ...ON_A_RUN, message: 'text' }, r
 const send = script('runs/send', {
   access: 'write',
   args: { ...ON_A_RUN, messageId: 'text?', hash: 'text?', message: 'large' },
-  reply: refusedMessage,
+  reply: refusal,
 });
 
 /** Ends some of the children that a large family's cancel has only marked, and says whether more may be left. */
@@ -72,11 +73,6 @@ export async function isCancelled(store: Store, id: string): Promise<boolean> {
 }
 
 /** Gives why the message was refused, if it was. One whose id the run has had, with the same text, changes nothing. */
-export function sendMessage(
-  store: Store,
-  runId: string,
-  text: string,
-  messageId?: string,
-): Promise<z.output<typeof refusedMessage>> {
+export function sendMessage(store: Store, runId: string, text: string, messageId?: string): Promise<Refusal> {
   return send(store, { runId, messageId, hash: messageId && fingerprint(text), message: stringify(userMessage(text)) });
 }

@@ -1,35 +1,24 @@
 /** Goals that could not become runs. With no record to point to, each keeps its payload in its dead letter. */
 
 import { LIMITS } from '../../base/limits.ts';
+import type { Values } from '../lua/call.ts';
 import { script } from '../lua/script.ts';
 import { readText } from '../redis/large-texts.ts';
 import type { Store } from '../store.ts';
 import { NO_PREVIEW, previewOfGoal } from './previews.ts';
 
-export interface RejectedGoal {
-  /** The dead letter's. */
-  id: string;
-  /** The id that its run would have had. */
-  runId: string;
-  agent: string;
+/** `id` is the dead letter's, and `runId` is the one that its run would have had. */
+const GOAL = { id: 'text', runId: 'text', agent: 'text', reason: 'text', message: 'text' } as const;
+
+export type RejectedGoal = Values<typeof GOAL> & {
   reason: 'malformed_goal' | 'conflicting_goal' | 'goal_too_large' | 'crash_loop';
-  message: string;
   /** As it was given, which may not be JSON. As bytes, it is kept without being parsed. */
   payload: string | Buffer;
-}
+};
 
 const reject = script('dead-letters/reject-goal', {
   access: 'write',
-  args: {
-    id: 'text',
-    runId: 'text',
-    agent: 'text',
-    reason: 'text',
-    message: 'text',
-    preview: 'text',
-    webhookBody: 'text',
-    payload: 'large',
-  },
+  args: { ...GOAL, preview: 'text', webhookBody: 'text', payload: 'large' },
 });
 
 export async function rejectGoal(store: Store, goal: RejectedGoal): Promise<void> {

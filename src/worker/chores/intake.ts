@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fingerprint } from '../../base/json.ts';
-import { enqueuePayload, type Refusal, refuseUnread } from '../../client/payloads.ts';
+import { enqueuePayload, refuseUnread } from '../../client/payloads.ts';
 import { runIdSchema } from '../../run/names.ts';
 import {
   type ActiveGoal,
@@ -117,13 +117,11 @@ export class Intake {
     // A dead letter makes no preview of bytes, so it does not parse what was refused unread.
     const payload = unread ? Buffer.from(data) : data.toString();
     const refusal = unread ?? (await enqueuePayload(store, payload as string, runId));
-    if (refusal) await this.#reject(`goal_${digest}`, refusal, payload);
+    if (!refusal) return 'done';
+    const deadLetter = `goal_${digest}`;
+    await rejectGoal(store, { ...refusal, id: deadLetter, payload });
+    store.logger.warn({ deadLetter, agent: refusal.agent, reason: refusal.reason }, 'Rejected a goal');
     return 'done';
-  }
-
-  async #reject(deadLetter: string, refusal: Refusal, payload: string | Buffer): Promise<void> {
-    await rejectGoal(this.#store, { ...refusal, id: deadLetter, payload });
-    this.#store.logger.warn({ deadLetter, agent: refusal.agent, reason: refusal.reason }, 'Rejected a goal');
   }
 
   readonly #warn = (error: Error): void => {
