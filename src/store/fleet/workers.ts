@@ -54,7 +54,10 @@ export async function announceWorker(
   ttlMs: number,
   prompts: Prompt[],
 ): Promise<WorkerInfo[]> {
-  const news = { id: worker.id, info: JSON.stringify(worker), ttlMs, versions: prompts.map(({ version }) => version) };
+  // A worker of format 1 finds the daily cap only if it is the last field.
+  const { dailyUsd, ...rest } = worker;
+  const info = JSON.stringify({ ...rest, dailyUsd });
+  const news = { id: worker.id, info, ttlMs, versions: prompts.map(({ version }) => version) };
   const send = (texts: string[]): Promise<WorkerInfo[] | undefined> => beat(store, { ...news, prompts: texts });
   return (await send([])) ?? (await send(prompts.map((prompt) => JSON.stringify(prompt)))) ?? [];
 }

@@ -71,7 +71,8 @@ export type Reserved =
   | { kind: 'reserved'; maxTokens: number; passesUsd: number }
   /** It may fit once the calls in flight have settled. */
   | { kind: 'in_use' }
-  | { kind: 'spent'; cap: Cap };
+  /** `endMs` is when the period that refused it ends. */
+  | { kind: 'spent'; cap: Cap; endMs?: number };
 
 const reserveCall = script('limits/reserve', {
   args: { ...FENCED, id: 'text', call: table<object>(), caps: table<object[]>() },
@@ -90,7 +91,9 @@ export async function reserve(store: Store, claim: Claim, wanted: Wanted): Promi
   }));
   const { kind, ...answer } = await reserveCall(store, { ...under(claim), id, call, caps });
   if (kind === 'reserved') return { kind, maxTokens: answer.tokens, passesUsd: toUsd(answer.passes) };
-  return kind === 'spent' ? { kind, cap: wanted.caps[answer.index] as Cap } : { kind };
+  return kind === 'spent'
+    ? { kind, cap: wanted.caps[answer.index] as Cap, endMs: caps[answer.index]?.endMs }
+    : { kind };
 }
 
 export interface Settlement {

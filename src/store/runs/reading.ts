@@ -21,7 +21,7 @@ import type { Store } from '../store.ts';
 import { resolveOpenStep } from './open-step.ts';
 
 /** A run as `lib/snapshot.lua` gives it. One that an earlier version stored for a webhook may lack newer fields. */
-type Snapshot = FieldsFor<'shown'> & { pending?: string[]; pendingFacts?: Partial<PendingCall>[] };
+type Snapshot = FieldsFor<'shown'> & { pending?: string[] };
 
 export interface RunFilter {
   agent?: string;
@@ -89,20 +89,27 @@ export async function toRun(store: Store, id: string, json: string): Promise<Run
   const stored: Snapshot = JSON.parse(json);
   const { steps, toolErrors, usage }: Totals = stored.totals ? JSON.parse(stored.totals) : NO_TOTALS;
   const { status, reason, message, costUsd } = endingOf(stored);
-  const pending = (stored.pending ?? []).map((call, index): PendingCall & { order: number } => ({
+  const pending = (stored.pending ?? []).map((call): PendingCall & { order: number } => ({
     attempt: 1,
     ...JSON.parse(call),
-    ...stored.pendingFacts?.[index],
   }));
   return {
-    ...{ id, agent: stored.agent as string, group: stored.group || null, status, reason, message },
+    id,
+    agent: stored.agent as string,
+    group: stored.group || null,
+    status,
+    reason,
+    message,
     output: stored.output ? await readJson(store, stored.output) : null,
     unresolved: stored.unresolved ?? null,
     pending: pending.sort((a, b) => a.order - b.order).map(({ order: _order, ...call }) => call),
     unread: Number(stored.unread ?? 0),
     parentId: stored.parent ?? null,
     children: Number(stored.children ?? 0),
-    ...{ steps, toolErrors, usage: { ...usage }, costUsd },
+    steps,
+    toolErrors,
+    usage: { ...usage },
+    costUsd,
     createdAt: timeOfStamp(stored.order as string),
     updatedAt: new Date(Number(stored.updated)).toISOString(),
   };

@@ -24,15 +24,15 @@ const done = z.object({
 const find = script('writes/find', { access: 'read', args: { ...CALL, aliases }, reply: named(done).optional() });
 const forget = script('writes/forget', { args: CALL });
 const begin = script('writes/begin', {
-  args: { ...CALL, aliases, shared: 'flag', rerunMs: 'number', input: 'text' },
+  args: { ...CALL, aliases, shared: 'flag', rerunMs: 'number', input: 'text', repeatsAt: 'text?' },
   reply: named(
     z.discriminatedUnion('kind', [
       done,
       z.object({ kind: z.literal('interrupted') }),
       z.object({ kind: z.literal('unknown'), key: z.string() }),
       z.object({ kind: z.literal('in_use'), runId: z.string(), forMs: z.number() }),
-      // `firstInput` is set if an earlier attempt may have happened.
-      z.object({ kind: z.literal('go'), key: z.string(), firstInput: maybeText }),
+      z.object({ kind: z.literal('in_doubt'), key: z.string(), input: maybeText, at: z.string() }),
+      z.object({ kind: z.literal('go'), key: z.string(), rerun: flag }),
     ]),
   ),
 });
@@ -41,16 +41,16 @@ const end = script('writes/end', {
   reply: record({ cancelled: flag, earlier: maybeText }).optional(),
 });
 
-export async function beginWrite(store: Store, claim: Claim, write: Write): Promise<WriteState> {
+export async function beginWrite(store: Store, claim: Claim, write: Write, repeatsAt?: string): Promise<WriteState> {
   const input = stringify(write.input);
-  const state = await begin(store, { ...callOf(claim, write), input });
+  const state = await begin(store, { ...callOf(claim, write), input, repeatsAt });
   if (state.kind === 'done') return { ...state, outcome: await readOutcome(store, state.outcome) };
+  // With another input, a service would refuse the key, and that would read as "nothing happened".
+  if (state.kind === 'in_doubt')
+    return state.input === input ? beginWrite(store, claim, write, state.at) : { kind: 'unknown', key: state.key };
   if (state.kind !== 'go') return state;
 
-  const { key, firstInput } = state;
-  const rerun = firstInput !== undefined;
-  // With another input, a service would refuse the key, and that would read as "nothing happened".
-  if (rerun && firstInput !== input) return { kind: 'unknown', key };
+  const { key, rerun } = state;
   if (await store.isConfirmed(claim.connection, { orOnDisk: write.rerunMs === 0 })) return { kind: 'go', key, rerun };
   // The call has not started, so the step can be handed back. An earlier attempt's doubt must stay.
   if (!rerun) await forgetWrite(store, claim, { ...write, key });

@@ -6,7 +6,6 @@ import { type Bound, boundCost, mayUseServerTools } from '../../model/bound.ts';
 import { priceInBatch } from '../../model/cost.ts';
 import {
   backlogCap,
-  booksOf,
   type Cap,
   dailyCap,
   isTreeCap,
@@ -51,7 +50,7 @@ export function withCaps(
       const wanted = { id, caps, inputUsd, usdPerToken, passes: question.passes, ...length };
       const reserved = await reserve(store, claim, wanted);
       if (reserved.kind === 'in_use') return waitForCalls(inBatch ? 5000 : 300);
-      if (reserved.kind === 'spent') return waitForMoney(reserved.cap, question);
+      if (reserved.kind === 'spent') return waitForMoney(reserved, question);
       // A reservation that a fail-over lost would let its money be spent twice.
       if (!(await store.isConfirmed(claim.connection))) {
         await settleCall(store, id, { spentUsd: 0 });
@@ -112,18 +111,17 @@ function waitForCalls(aboutMs: number): Answer {
   return { kind: 'wait', reason: 'cap_in_use', message, forMs: Math.ceil(aboutMs * (0.5 + Math.random())) };
 }
 
-function waitForMoney(cap: Cap, question: Question): Answer {
+function waitForMoney({ cap, endMs }: { cap: Cap; endMs?: number }, question: Question): Answer {
   const { inputUsd, usdPerOutputToken } = boundCost(question);
   const callUsd = inputUsd + fullTokens(question) * usdPerOutputToken + (question.passes?.budgetUsd ?? 0);
   const enough = `$${(Math.ceil(callUsd * 100) / 100).toFixed(2)} more would cover the next call.`;
   if (isTreeCap(cap))
     return { kind: 'rejected', reason: 'max_usd', message: `Its parent's dollar limit is spent. ${enough}` };
 
-  const { endMs } = booksOf(cap);
   if (endMs === undefined) {
     const message = `The backlog's cap is spent. ${enough} To go on: stepherd backlog resume ${cap.key.split(':')[1]} --max-usd N`;
     return { kind: 'wait', reason: 'budget', message };
   }
   const message = `The fleet's daily cap is spent. ${enough} The run goes on at midnight UTC, or when STEPHERD_DAILY_USD is raised.`;
-  return { kind: 'wait', reason: 'budget', message, forMs: endMs - Date.now() + 1000 };
+  return { kind: 'wait', reason: 'budget', message, forMs: Math.max(endMs - Date.now(), 0) + 1000 };
 }

@@ -2,15 +2,13 @@
 local calls = require('lib/calls')
 local fields = require('shared/run-fields')
 
--- Adds the calls that wait for a person, also in sub-agents. `pending` has each as the JSON that its worker wrote, and
--- `pendingFacts` has, at the same index, its attempt and the sub-agent's id.
+-- Adds the calls that wait for a person, also in sub-agents. Each is its worker's JSON, with our own fields in front.
 local function addPending(snapshot, id, isChild)
   local pending = redis.call('HGETALL', key('pending', id))
   for i = 1, #pending, 2 do
-    snapshot.pending, snapshot.pendingFacts = snapshot.pending or {}, snapshot.pendingFacts or {}
-    table.insert(snapshot.pending, pending[i + 1])
-    local call = pending[i]:match(':(.*)')
-    table.insert(snapshot.pendingFacts, { runId = isChild and id, attempt = calls.attemptOf(id, call) })
+    local ours = cjson.encode({ runId = isChild and id, attempt = calls.attemptOf(id, pending[i]:match(':(.*)')) })
+    snapshot.pending = snapshot.pending or {}
+    table.insert(snapshot.pending, ours:sub(1, -2) .. ',' .. pending[i + 1]:sub(2))
   end
   for _, child in ipairs(redis.call('HKEYS', key('needy', id))) do addPending(snapshot, child, true) end
 end

@@ -9,7 +9,7 @@ local writeKey = writes.keyOf(run, args.key, args.aliases)
 local write, done = writes.read(run, call, writeKey)
 if done then return done end
 if write.byThisCall and write.claim == args.claimId then
-  return { kind = 'go', key = writeKey, firstInput = write.rerun and (write.input or '') }
+  return { kind = 'go', key = writeKey, rerun = write.rerun ~= nil }
 end
 if run.cancel then return { kind = 'interrupted' } end
 
@@ -30,8 +30,12 @@ if args.aliases then
   redis.call('HSET', key('writes', run.id), args.aliases.sent, 0)
 end
 if write.state and now() - write.at >= args.rerunMs then return { kind = 'unknown', key = writeKey } end
+-- The worker says whether its input is that of the earlier attempt, by naming that attempt's time.
+if write.state and write.at ~= args.repeatsAt then
+  return { kind = 'in_doubt', key = writeKey, input = write.input, at = write.at }
+end
 
 if write.state then redis.call('HSET', entry, 'claim', args.claimId, 'rerun', 1)
 else redis.call('HSET', entry, 'claim', args.claimId, 'state', 'begun', 'at', now(), 'input', args.input) end
 calls.withdrawQuestion(run, call)
-return { kind = 'go', key = writeKey, firstInput = write.state and (write.input or '') }
+return { kind = 'go', key = writeKey, rerun = write.state ~= nil }
