@@ -52,7 +52,7 @@ async function answerCalls(reply: Reply, step: ClaimedStep, { record }: StepPort
   const { message, notes } = presentResults(calls.answered);
   step.totals.toolErrors += notes.filter((note) => note.error).length;
   const { messages, note } = kept(reply, step, message);
-  return { next: calls.next, append: { messages, note: { ...note, calls: notes } } };
+  return { next: calls.next, append: { messages, note: Object.assign(note, { calls: notes }) } };
 }
 
 function countKept({ totals, counts }: ClaimedStep): void {

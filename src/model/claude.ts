@@ -50,7 +50,7 @@ export class Claude implements Model {
     try {
       await this.#send(asked, stream, signal);
       const own = { content: stream.finish(), stopDetails: stream.stopDetails, atCeiling: asked.maxTokens === ceiling };
-      return { kind: 'reply', reply: { ...own, ...billOf(stream, asked, elapsedMs()) } };
+      return { kind: 'reply', reply: Object.assign(own, billOf(stream, asked, elapsedMs())) };
     } catch (error) {
       const fault = faultOf(error, asked, signal);
       // A request that we aborted may have been read, and billed, before any of its answer came.

@@ -8,7 +8,7 @@ import { repeatStrategy } from './bullmq/next-tick.ts';
 import { goalsQueueName, openQueue, type StepJob, stepsQueueName } from './bullmq/queues.ts';
 import type { Key } from './keys.ts';
 import type { Argument, Program } from './lua/call.ts';
-import { isWrongNode, openRedis, type Role } from './redis/connection.ts';
+import { isWrongNode, openRedis, type Role, shareWrites } from './redis/connection.ts';
 import { CONFIRM_MS, confirmSchema, Durability } from './redis/durability.ts';
 import { faultOf, redisFault, refusalOf } from './redis/faults.ts';
 import { Gatherer } from './redis/gatherer.ts';
@@ -61,6 +61,7 @@ export class Store implements Link {
     this.redisUrl = redisUrl;
     this.logger = logger;
     this.#role = role;
+    shareWrites(redis);
     redis.on('close', () => {
       this.connection += 1;
     });

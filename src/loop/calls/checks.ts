@@ -83,7 +83,7 @@ async function runChecks(tool: Tool, scope: CallScope, controller: AbortControll
   const ownKey = await tool.key(call.input, contextOf(call, controller));
   if (typeof ownKey !== 'string' || !ownKey)
     throw new TypeError(`The key of ${tool.name} must be text, and not empty.`);
-  return { ...call, ownKey };
+  return Object.assign({}, call, { ownKey });
 }
 
 const UNAUTHORIZED = callError('unauthorized', 'This run is not allowed to make this call.');

@@ -100,9 +100,8 @@ export function bareScript<const Args extends Declared = Record<never, never>, R
 
 function encode(kind: keyof Kinds | 'json', value: Argument & Argument[], argv: Argument[]): void {
   if (kind === 'fields') {
-    const items = Object.entries(value)
-      .filter(([, item]) => item !== undefined)
-      .flat();
+    const items: Argument[] = [];
+    for (const [name, item] of Object.entries(value)) if (item !== undefined) items.push(name, item);
     argv.push(items.length, ...items);
   } else if (kind === 'list' || kind === 'larges') argv.push(value.length, ...value);
   else if (kind === 'operation') argv.push(value ?? crypto.randomUUID());

@@ -1,8 +1,16 @@
 -- Opens every script. What it defines is all that the other files may use without a `require`.
 local modules, loaded, args, clock = {}, {}, nil, nil
 
+-- Redis keeps nothing between scripts, and most calls use few of their libraries, so each is built at its first use.
+local function build(library)
+  local built = library.build()
+  setmetatable(library, { __index = built })
+  return built
+end
+local unbuilt = { __index = function(library, name) return build(library)[name] end }
+
 local function require(name)
-  loaded[name] = loaded[name] or modules[name]()
+  loaded[name] = loaded[name] or setmetatable({ build = modules[name] }, unbuilt)
   return loaded[name]
 end
 

@@ -91,3 +91,16 @@ function resendUnknownScripts(redis: Redis): void {
     };
   };
 }
+
+/** Sends the commands of one turn of the event loop in one write, which saves system calls on both sides. */
+export function shareWrites(redis: Redis): void {
+  const send = redis.sendCommand.bind(redis);
+  redis.sendCommand = (command, pipeline) => {
+    const { stream } = redis;
+    if (stream && !stream.writableCorked) {
+      stream.cork();
+      setImmediate(() => stream.uncork());
+    }
+    return send(command, pipeline);
+  };
+}

@@ -26,7 +26,7 @@ export function withLargeTexts<Args extends Declared, Reply>(
   const send = call as unknown as (runner: Runner, values: object) => Promise<Reply>;
   return async (runner, ...[given]) => {
     const values = given as Record<string, Text | Text[] | undefined>;
-    const texts = large.flatMap((arg) => values[arg] ?? []);
+    const texts = ([] as Text[]).concat(...large.map((arg) => values[arg] ?? []));
     const mostEach = PIECE_BYTES / texts.length;
     if (texts.every((text) => goesWhole(text, mostEach))) return send(runner, values);
 

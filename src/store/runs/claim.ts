@@ -108,7 +108,7 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
   const { runId, claimId } = request;
   const backlogs =
     request.backlogs === 'all' ? undefined : Object.fromEntries(request.backlogs.map((name) => [name, true as const]));
-  const run = await claim(store, { ...request, backlogs }).catch((error) =>
+  const run = await claim(store, Object.assign({}, request, { backlogs })).catch((error) =>
     error instanceof RedisFull ? { kind: 'full' as const } : Promise.reject(error),
   );
   if (run.kind !== 'claimed') return run;
@@ -119,11 +119,11 @@ export async function claimStep(store: Store, request: ClaimRequest): Promise<Cl
     claim: { id: claimId, runId, uid, signals, wasIdle, connection: store.connection },
     crashes: run.crashes,
     lostCalls: run.lost,
-    limits: { ...run.limits, redrivenUsd: run.redrivenUsd },
+    limits: { redrivenUsd: run.redrivenUsd, ...run.limits },
     context: run.context,
     totals: run.totals ?? { ...NO_TOTALS },
     counts: run.counts ?? {},
-    frozen: run.frozen && { ...run.frozen, model: run.model as string },
+    frozen: run.frozen && { model: run.model as string, ...run.frozen },
     journal: { length: run.length, lastWriter: run.tip ?? '' },
     open: run.step && (await resolveOpenStep(store, run.step)),
     traceparent: run.traceparent,

@@ -59,7 +59,7 @@ const failBroken = script('runs/fail-broken', {
 
 /** Opens the step: from here on, a crash does not ask the model again. */
 export function saveReply(store: Store, claim: Claim, reply: Reply, progress: Progress): Promise<Saved> {
-  return storeReply(store, { ...under(claim), fields: fieldsOf(progress), reply: stringify(reply) });
+  return storeReply(store, { fields: fieldsOf(progress), reply: stringify(reply), ...under(claim) });
 }
 
 export function saveOutcomes(store: Store, claim: Claim, outcomes: Map<string, CallOutcome>): Promise<Saved> {
@@ -86,13 +86,13 @@ export async function commitStep(
   const next: Next = isSafe ? wanted : { kind: 'interrupted' };
   const { output, unresolved } = next.kind === 'end' ? next : { output: undefined, unresolved: undefined };
   const { cancelled } = await commit(store, {
-    ...under(claim),
     signals: claim.signals,
     steps: progress?.totals.steps,
     next: transition(next, claim),
-    fields: { ...(progress && fieldsOf(progress)), tip: entries.length > 0 ? claim.id : undefined, unresolved },
+    fields: { tip: entries.length > 0 ? claim.id : undefined, unresolved, ...(progress && fieldsOf(progress)) },
     output: output === undefined ? undefined : stringify(output),
     entries,
+    ...under(claim),
   });
   return cancelled ? { kind: 'end', status: 'cancelled', reason: 'cancelled' } : next;
 }

@@ -89,7 +89,7 @@ export class Pacer {
         });
     };
 
-    const answer = await model.ask({ ...question, onHeaders }, signal);
+    const answer = await model.ask(Object.assign({}, question, { onHeaders }), signal);
     if (!observed) lane.scouting?.end();
     if (!load) return answer;
 

@@ -64,7 +64,7 @@ export function withRunLimit(model: Model, limit: RunLimit, routeOf: (question: 
       if (route !== 'batched' && isShortened && limit.hasAbandonedCall) return AWAIT_ABANDONED;
       if (route !== 'batched' && !size) return refusal();
 
-      const answer = await model.ask({ ...question, ...size, isShortened }, signal);
+      const answer = await model.ask(Object.assign({}, question, size, { isShortened }), signal);
       if (answer.kind === 'reply') {
         totals.passesUsd = undefined;
         const cutByLimit = answer.reply.stopReason === 'max_tokens' && isShortened;

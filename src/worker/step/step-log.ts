@@ -12,7 +12,7 @@ export function logStep(logger: Logger, { runId, agent, totals }: ClaimedStep, {
       return { tool: redact(name), input: redact(input), ms, error: error?.code, detail: redact(error?.detail) };
     });
     const level = calls?.some(({ detail }) => detail) ? 'warn' : 'info';
-    logger[level]({ ...whose, step, dropped, calls, costUsd, ms }, 'Step');
+    logger[level]({ run: runId, agent: agent.name, step, dropped, calls, costUsd, ms }, 'Step');
   }
 
   if (next.kind === 'wait') {

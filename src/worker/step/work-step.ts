@@ -113,7 +113,9 @@ async function runAndCommit(
   );
 
   const { append } = outcome;
-  const entries = append ? [...append.messages, { ...append.note, at: Date.now(), worker }].map(encode) : [];
+  const entries = append
+    ? [...append.messages, Object.assign(append.note, { at: Date.now(), worker })].map(encode)
+    : [];
   const inbox = inboxState(step, outcome);
   const wanted = clock.overrule(outcome.next);
   const comesBackSoon =

@@ -106,7 +106,18 @@ local function heldModel(run)
   return putOff(run, math.min(heldUntil - now(), limits.holdPollMs))
 end
 
-return {
+local IN_ORDER = {
   notDue, endedDelay, fullGroup, crashLoop, cancelled, secondSuspect,
   stoppedBacklog, anotherWorkersBacklog, pausedAgent, heldModel,
 }
+
+local obstacles = {}
+
+function obstacles.first(run, worker)
+  for _, obstacle in ipairs(IN_ORDER) do
+    local answer = obstacle(run, worker)
+    if answer then return answer end
+  end
+end
+
+return obstacles

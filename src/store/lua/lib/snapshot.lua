@@ -13,9 +13,13 @@ local function addPending(snapshot, id, isChild)
   for _, child in ipairs(redis.call('HKEYS', key('needy', id))) do addPending(snapshot, child, true) end
 end
 
-return function(id)
+local snapshots = {}
+
+function snapshots.of(id)
   local snapshot = pick(key('run', id), fields.shown)
   if not snapshot.agent then return nil end
   addPending(snapshot, id)
   return cjson.encode(snapshot)
 end
+
+return snapshots

@@ -1,6 +1,6 @@
 -- A webhook is recorded in the same script as the change that it tells of, so that none is lost.
 local runs = require('lib/runs')
-local snapshotOf = require('lib/snapshot')
+local snapshots = require('lib/snapshot')
 
 local webhooks = {}
 
@@ -25,7 +25,7 @@ function webhooks.announce(run)
   if not event or not webhooks.areOn() then return end
   local sequence = redis.call('LLEN', key('journal', run.id)) - 1
   local id = 'msg_' .. run.uid .. '_' .. sequence
-  webhooks.queue(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', snapshotOf(run.id))
+  webhooks.queue(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', snapshots.of(run.id))
   redis.call('SADD', key('webhooks', run.id), id)
 end
 

@@ -14,10 +14,8 @@ if not run or run.job ~= args.jobId then
   return { kind = 'stale' }
 end
 if queues.lockOf(run.agent, run.job) ~= args.token then return { kind = 'lost' } end
-for _, obstacle in ipairs(obstacles) do
-  local answer = obstacle(run)
-  if answer then return answer end
-end
+local refusal = obstacles.first(run, args)
+if refusal then return refusal end
 
 inbox.deliver(run)
 local claimed = pick(run.key, fields.claimed)

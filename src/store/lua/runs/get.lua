@@ -1,1 +1,1 @@
-return require('lib/snapshot')(args.runId)
+return require('lib/snapshot').of(args.runId)
