@@ -27,8 +27,8 @@ test.each(FAULTS)("a %s error in an operation names the operation's file and lin
 });
 
 test.each(FAULTS)("a %s error in a library names the library's file and line", async (name, line, why) => {
-  testScript(`${name}-library`, `require('lib/runs')\nreturn function()\n\n  ${line}\nend`);
-  const caller = testScript(`${name}-caller`, `require('test/${name}-library')()\nrequire('lib/ending')`);
+  testScript(`${name}-library`, `require('lib/runs')\nreturn { act = function()\n\n  ${line}\nend }`);
+  const caller = testScript(`${name}-caller`, `require('test/${name}-library').act()\nrequire('lib/ending')`);
 
   expect(await messageOf(caller)).toMatch(new RegExp(`${why}.*, at lua/test/${name}-library\\.lua:4\\)`));
 });
