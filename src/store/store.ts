@@ -8,6 +8,7 @@ import { repeatStrategy } from './bullmq/next-tick.ts';
 import { goalsQueueName, openQueue, type StepJob, stepsQueueName } from './bullmq/queues.ts';
 import type { Key } from './keys.ts';
 import type { Argument, Program } from './lua/call.ts';
+import type { Linked } from './lua/link.ts';
 import { isWrongNode, openRedis, type Role, shareWrites } from './redis/connection.ts';
 import { CONFIRM_MS, confirmSchema, Durability } from './redis/durability.ts';
 import { faultOf, redisFault, refusalOf } from './redis/faults.ts';
@@ -107,20 +108,20 @@ export class Store implements Link {
     };
     const deadline = performance.now() + CONFIRM_MS;
     // Whoever brings new work decides whether to wait for room.
-    const result = await this.send(access === 'write' ? () => command().catch(this.#unlessFull) : command);
+    const result = await this.send(access === 'write' ? () => command().catch(this.#unlessFull) : command, linked());
     // Even if the script changed nothing: "it exists already" may speak of a write that was never confirmed.
     if (this.#role === 'client') await durability?.replicated(this.connection, deadline - performance.now());
     return result;
   }
 
   /** Sends commands. A client's failure is `unavailable`; a worker waits out whatever Redis will recover from. */
-  async send<Result>(commands: (redis: Redis) => Promise<Result>): Promise<Result> {
+  async send<Result>(commands: (redis: Redis) => Promise<Result>, script?: Linked): Promise<Result> {
     try {
       if (this.#role === 'worker') return await this.outage.outlast(() => commands(this.redis));
       const attempt = (): Promise<Result> => this.#onPrimary(commands);
       return await attempt().catch((error) => (isWrongNode(error) ? attempt() : Promise.reject(error)));
     } catch (error) {
-      throw error instanceof StepherdError ? error : faultOf(this.redisUrl, error as Error);
+      throw error instanceof StepherdError ? error : faultOf(this.redisUrl, error as Error, script);
     }
   }
 

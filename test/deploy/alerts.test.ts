@@ -64,7 +64,7 @@ test('the runbook has a row for each reason of a dead letter', () => {
   const notFailures = ['end_turn', 'ending_tool', 'escalation', 'cancelled', 'refusal'];
   const reasons = [
     ...codes('src/run/run.ts', /type EndReason =(.*?);/s).filter((reason) => !notFailures.includes(reason)),
-    ...codes('src/store/runs/rejected-goals.ts', /reason: ('.*?);/s),
+    ...codes('src/store/runs/rejected-goals.ts', /^ {2}reason: ('.*?);/ms),
     'webhook_failed',
   ];
   expect(runbook.match(/(?<=^\| `)\w+(?=` \|)/gm).sort()).toEqual(reasons.sort());

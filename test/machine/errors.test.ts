@@ -40,3 +40,9 @@ test("damaged data is reported at the line of the store's own Lua that read it",
 
   await expect(cancelRun(store, 'a', 'Stop.')).rejects.toThrow(`at lua/lib/runs.lua:${line})`);
 });
+
+test('a script that does not compile names its file and line', async () => {
+  expect(await messageOf(testScript('syntax', "require('lib/runs')\nif then"))).toMatch(
+    /at lua\/test\/syntax\.lua:2\)/,
+  );
+});

@@ -4,10 +4,13 @@ local modules, loaded, args, clock = {}, {}, nil, nil
 -- Redis keeps nothing between scripts, and most calls use few of their libraries, so each is built at its first use.
 local function build(library)
   local built = library.build()
-  setmetatable(library, { __index = built })
+  setmetatable(library, { __index = built, __newindex = built })
   return built
 end
-local unbuilt = { __index = function(library, name) return build(library)[name] end }
+local unbuilt = {
+  __index = function(library, name) return build(library)[name] end,
+  __newindex = function(library, name, value) build(library)[name] = value end,
+}
 
 local function require(name)
   loaded[name] = loaded[name] or setmetatable({ build = modules[name] }, unbuilt)

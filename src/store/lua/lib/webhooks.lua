@@ -25,7 +25,8 @@ function webhooks.announce(run)
   if not event or not webhooks.areOn() then return end
   local sequence = redis.call('LLEN', key('journal', run.id)) - 1
   local id = 'msg_' .. run.uid .. '_' .. sequence
-  webhooks.queue(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', snapshots.of(run.id))
+  local snapshot = snapshots.of(run.id)
+  webhooks.queue(id, 'agent', run.agent, 'type', event, 'sequence', sequence, 'run', run.id, 'row', snapshot)
   redis.call('SADD', key('webhooks', run.id), id)
 end
 
