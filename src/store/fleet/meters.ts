@@ -1,6 +1,6 @@
 /** The fleet's counters. They live in Redis, so that any server gives the figures of every worker. */
 import { z } from 'zod';
-import { booksOf, dailyCap, toNano } from '../limits/caps.ts';
+import { dailyCap, scopeOf, toNano } from '../limits/caps.ts';
 import { table } from '../lua/call.ts';
 import { count, hash } from '../lua/replies.ts';
 import { script } from '../lua/script.ts';
@@ -59,7 +59,7 @@ const add = script('fleet/add-tally', {
 export function addTally(store: Store, { uncapped, ...tally }: Tally): Promise<void> {
   return add(store, {
     ...tally,
-    day: booksOf(dailyCap()),
+    day: scopeOf(dailyCap()),
     spent: toNano(uncapped.spentUsd),
     lost: toNano(uncapped.lostUsd),
   });

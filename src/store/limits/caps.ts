@@ -37,11 +37,12 @@ export const dailyCap = (limitUsd?: number): Cap => ({
   byDefault: limitUsd === undefined,
 });
 
-/** The books in which a cap counts at this moment, and the span of that period. */
-export function booksOf({ key, period }: Cap): { scope: string; startMs?: number; endMs?: number } {
+/** The scope under which a cap counts at this moment, and the span of its present period. */
+export function scopeOf({ key, period }: Cap): { scope: string; startMs?: number; endMs?: number; isFleets?: boolean } {
   if (!period) return { scope: key };
   const date = new Date().toISOString().slice(0, 10);
-  return { scope: `${key}:${date}`, startMs: Date.parse(date), endMs: Date.parse(date) + 24 * 3_600_000 };
+  const startMs = Date.parse(date);
+  return { scope: `${key}:${date}`, startMs, endMs: startMs + 24 * 3_600_000, isFleets: key === dailyCap().key };
 }
 
 export function capsToInherit(caps: Cap[]): string {
@@ -85,7 +86,7 @@ export async function reserve(store: Store, claim: Claim, wanted: Wanted): Promi
   const serverTools = { passes: toNano(passes?.budgetUsd ?? 0), leastPasses: toNano(passes?.leastUsd ?? 0) };
   const call = { tokens, leastTokens, leastIsUsual, ...prices, ...serverTools };
   const caps = wanted.caps.map((cap) => ({
-    ...booksOf(cap),
+    ...scopeOf(cap),
     ...(cap.limitUsd === Infinity ? { unlimited: true } : { limit: cap.limitUsd && toNano(cap.limitUsd) }),
     parks: !isTreeCap(cap),
   }));
@@ -131,7 +132,7 @@ const wakeSome = script('limits/unpark', { args: { scope: 'text?' }, reply: flag
 
 /** Wakes every run that waits for the cap, to look again. With no cap, finishes what a dead process began. */
 export async function unpark(store: Store, cap?: Cap): Promise<void> {
-  for (let scope = cap && booksOf(cap).scope; await wakeSome(store, { scope }); scope = undefined);
+  for (let scope = cap && scopeOf(cap).scope; await wakeSome(store, { scope }); scope = undefined);
 }
 
 export interface Spending {
@@ -143,7 +144,7 @@ export interface Spending {
 }
 
 export async function readSpending(store: Store, cap: Cap): Promise<Spending> {
-  return spendingOf(await store.send((redis) => redis.hgetall(store.key(`cap:${booksOf(cap).scope}`))));
+  return spendingOf(await store.send((redis) => redis.hgetall(store.key(`cap:${scopeOf(cap).scope}`))));
 }
 
 export function spendingOf({ spent, lost, reserved }: Record<string, string>): Spending {

@@ -28,10 +28,11 @@ interface ForecastCounts {
 export function withCaps(
   model: Model,
   { claimed, agent, batching }: { claimed: Claimed; agent: { name: string }; batching: Batching },
-  { store, dailyUsd, memory }: Shared,
+  shared: Shared,
 ): Model {
+  const { store, memory } = shared;
   const { claim, backlog, counts } = claimed;
-  const caps = [...capsOf(claimed), dailyCap(dailyUsd)];
+  const caps = capsOver(claimed, shared);
   const group = backlog ? backlogCap(backlog.name).key : `agent:${agent.name}`;
 
   return {
@@ -67,12 +68,17 @@ export function withCaps(
   };
 }
 
-export function isCapped(claimed: Claimed, dailyUsd: number | undefined): boolean {
-  return dailyUsd !== undefined || capsOf(claimed).length > 0;
+/** Every cap that a run's calls count against. */
+function capsOver(claimed: Claimed, { dailyUsd }: Shared): Cap[] {
+  return [...familyCaps(claimed), dailyCap(dailyUsd)];
 }
 
-/** The caps that a run is under, apart from the daily one. It passes them on to its children. */
-export function capsOf({ caps, backlog }: Claimed): Cap[] {
+export function isCapped(claimed: Claimed, shared: Shared): boolean {
+  return capsOver(claimed, shared).some(({ limitUsd }) => limitUsd !== Infinity);
+}
+
+/** The caps that a run passes on to its sub-agents. Their limits are stored in Redis. */
+export function familyCaps({ caps, backlog }: Claimed): Cap[] {
   return backlog ? [backlogCap(backlog.name)] : caps;
 }
 

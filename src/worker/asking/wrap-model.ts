@@ -17,8 +17,8 @@ interface Asker {
 /** The layers through which a step's question passes, innermost first. `model` already has tracing and holds. */
 export function wrapModel(model: Model, asker: Asker, shared: Shared): Model {
   const { claimed, agent, limit, batching } = asker;
-  const { store, meter, warmer, pacer, dailyUsd } = shared;
-  const hasCaps = isCapped(claimed, dailyUsd);
+  const { store, meter, warmer, pacer } = shared;
+  const hasCaps = isCapped(claimed, shared);
   const live = warmer.warming(pacer.pacing(model, claimed, agent.name));
   const confirmed: Model = {
     // A claim that a fail-over lost would leave its call uncounted.

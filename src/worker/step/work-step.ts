@@ -14,7 +14,7 @@ import type { Allowance } from '../../store/runs/children.ts';
 import type { Claimed } from '../../store/runs/claim.ts';
 import { commitStep, type Progress } from '../../store/runs/commit.ts';
 import { Batching } from '../asking/batching.ts';
-import { capsOf, isCapped } from '../asking/caps.ts';
+import { familyCaps, isCapped } from '../asking/caps.ts';
 import { DEFAULT_MAX_USD, leftForChildren, type RunLimit } from '../asking/run-limit.ts';
 import { forgetCut } from '../asking/sizing.ts';
 import { wrapModel } from '../asking/wrap-model.ts';
@@ -85,7 +85,7 @@ async function runAndCommit(
   };
   const limit = await runLimitOf(claimed, agent, shared);
   const allowance = (): Allowance => ({
-    caps: capsOf(claimed),
+    caps: familyCaps(claimed),
     own: { ...treeCap(claim.uid), limitUsd: leftForChildren(limit), byDefault: limit.byDefault },
   });
 
@@ -144,7 +144,8 @@ function inboxState(step: ClaimedStep, { next, append }: StepOutcome): Progress[
   return dueEnding(step) ? 'after_end' : 'now';
 }
 
-async function runLimitOf(claimed: Claimed, agent: Agent, { store, meter, dailyUsd }: Shared): Promise<RunLimit> {
+async function runLimitOf(claimed: Claimed, agent: Agent, shared: Shared): Promise<RunLimit> {
+  const { store, meter } = shared;
   const { claim, limits, totals, lostCalls } = claimed;
   const elsewhere = claimed.hasChildren ? await readSpending(store, treeCap(claim.uid)) : undefined;
   return {
@@ -153,7 +154,7 @@ async function runLimitOf(claimed: Claimed, agent: Agent, { store, meter, dailyU
     totals,
     lostCalls,
     // Under a cap, the lost call's reservation has been counted for the day.
-    onLost: isCapped(claimed, dailyUsd) ? undefined : (usd) => meter.countUncapped(0, usd),
+    onLost: isCapped(claimed, shared) ? undefined : (usd) => meter.countUncapped(0, usd),
     elsewhereUsd: elsewhere ? elsewhere.spentUsd + elsewhere.lostUsd + elsewhere.reservedUsd : 0,
     hasAbandonedCall: claimed.backlog !== undefined && (elsewhere?.reservedUsd ?? 0) > 0,
   };

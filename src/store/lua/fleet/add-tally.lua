@@ -4,7 +4,7 @@ local operations = require('lib/operations')
 
 if operations.isResent() then return end
 operations.remember()
-caps.openPeriod(args.day.scope, args.day.startMs)
+caps.openPeriod(args.day)
 redis.call('HINCRBY', key('cap', args.day.scope), 'spent', args.spent)
 redis.call('HINCRBY', key('cap', args.day.scope), 'lost', args.lost)
 for series, amount in pairs(args.counters) do redis.call('HINCRBYFLOAT', key('meters'), series, amount) end

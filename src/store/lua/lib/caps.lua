@@ -6,12 +6,13 @@ local caps = {}
 
 local HOUR_MS = 3600000
 
--- Starts a day's total from the hourly activity, since format 1 kept a total only while a daily cap was set.
-function caps.openPeriod(scope, startMs)
-  local cap, usd = key('cap', scope), 0
+function caps.openPeriod(period)
+  local cap, usd = key('cap', period.scope), 0
   if redis.call('HSETNX', cap, 'opened', 1) == 0 then return end
-  redis.call('PEXPIRE', cap, 40 * 24 * HOUR_MS)
-  for hour = startMs / HOUR_MS, startMs / HOUR_MS + 23 do
+  redis.call('PEXPIRE', cap, period.endMs - period.startMs + 39 * 24 * HOUR_MS)
+  if not period.isFleets then return end
+  -- Format 1 kept the fleet's total only while a daily cap was set, so it starts from the hourly activity.
+  for hour = period.startMs / HOUR_MS, period.endMs / HOUR_MS - 1 do
     usd = usd + (get(key('activity', HOUR_MS .. ':' .. hour), 'costUsd') or 0)
   end
   redis.call('HSET', cap, 'spent', string.format('%d', math.max(usd * 1e9, get(cap, 'spent') or 0)))

@@ -15,14 +15,14 @@ end
 local tokens, passes, inUse, scopes = call.tokens, call.passes, false, {}
 for i, cap in ipairs(args.caps) do
   scopes[i] = cap.scope
-  if cap.startMs then caps.openPeriod(cap.scope, cap.startMs) end
+  if cap.startMs then caps.openPeriod(cap) end
   local limit, spent, lost, reserved = get(key('cap', cap.scope), 'limit', 'spent', 'lost', 'reserved')
   local left = cap.unlimited and math.huge or (cap.limit or limit or 0) - (spent or 0) - (lost or 0)
   reserved = tonumber(reserved) or 0
   if tokensFor(left, call.leastPasses) < call.leastTokens then
     if cap.parks then redis.call('SADD', key('parked', cap.scope), run.id) end
-    -- When a day ends, its parked runs wake by their own jobs, so nothing empties the set, and it must expire.
-    if cap.startMs then redis.call('EXPIRE', key('parked', cap.scope), 2 * 24 * 3600, 'NX') end
+    -- When a period ends, its parked runs wake by their own jobs, so nothing empties the set, and it must expire.
+    if cap.startMs then redis.call('PEXPIRE', key('parked', cap.scope), 2 * (cap.endMs - cap.startMs), 'NX') end
     return { kind = 'spent', index = i - 1 }
   end
   local affordable = tokensFor(left - reserved, passes)
