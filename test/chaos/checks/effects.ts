@@ -35,9 +35,13 @@ export const EFFECT_CHECKS = {
   'the model was told of every once or keyed effect': ({ runs, ledger }) => {
     const told = new Set(writesTold(runs));
     const cutOff = new Set(runs.filter(mayStillWrite).flatMap(({ calls }) => calls.map(({ callId }) => callId)));
+    const withItsRun = (effect) => {
+      const { status, message, calls } = runs.find(({ id }) => effect.includes(` ${id} `)) ?? {};
+      return JSON.stringify({ effect, status, message, calls });
+    };
     return ledger
       .read('keyed', 'once')
-      .flatMap(({ effect, callId }) => (told.has(effect) || cutOff.has(callId) ? [] : effect));
+      .flatMap(({ effect, callId }) => (told.has(effect) || cutOff.has(callId) ? [] : withItsRun(effect)));
   },
 
   'no planned write was skipped': ({ runs, ledger }) =>
